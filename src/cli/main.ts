@@ -1,0 +1,14 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { messageOf } from '../formats/errors.ts';
+
+// Each command's file declares its flags and imports its work only when run.
+const program = new Command('chartwright').description(manifest.description).version(manifest.version);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`chartwright: ${messageOf(error)}`);
+  process.exitCode = 1;
+}

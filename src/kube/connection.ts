@@ -1,0 +1,110 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import type { RequestOptions } from 'node:https';
+import { isIPv6 } from 'node:net';
+import path from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
+import { parse } from 'yaml';
+
+const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export interface Connection {
+  server: URL;
+  /** The pod's own namespace, or that of the kubeconfig's context. */
+  namespace: string;
+  /** How another program reaches the same cluster as the same user. */
+  kubeconfig: { files: string[]; context: string } | { text: string };
+  /** TLS settings, proxy and credentials as they are now: tokens rotate under a running process. */
+  credentials(): Promise<RequestOptions>;
+}
+
+export interface ConnectionOptions {
+  kubeconfig?: string;
+  context?: string;
+  environment: NodeJS.ProcessEnv;
+}
+
+/** Looks where controller-runtime does, in its order: the flag, KUBECONFIG, the pod's account, ~/.kube/config. */
+export function loadConnection({ kubeconfig, context, environment }: ConnectionOptions): Connection {
+  const named = kubeconfig ? [kubeconfig] : (environment.KUBECONFIG ?? '').split(path.delimiter).filter(Boolean);
+  if (named.length === 0 && environment.KUBERNETES_SERVICE_HOST) return fromServiceAccount(environment);
+  const candidates = named.length > 0 ? named : [path.join(environment.HOME ?? '', '.kube', 'config')];
+  const files = candidates.map((file) => path.resolve(file)).filter((file) => existsSync(file));
+  if (files.length === 0) {
+    throw new Error(`no cluster to connect to: ${candidates.join(', ')} not found. Set KUBECONFIG or --kubeconfig`);
+  }
+  return fromFiles(files, context);
+}
+
+function fromFiles(files: string[], contextName: string | undefined): Connection {
+  const parts = files.map((file) => {
+    const part = new KubeConfig();
+    part.loadFromFile(file);
+    return part;
+  });
+  // Look-ups take the first entry of a name, which is kubectl's rule for merging too.
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: parts.flatMap((part) => part.clusters),
+    users: parts.flatMap((part) => part.users),
+    contexts: parts.flatMap((part) => part.contexts),
+    currentContext: contextName ?? parts.find((part) => part.currentContext)?.currentContext ?? '',
+  });
+  const context = config.getContextObject(config.currentContext);
+  const cluster = context && config.getCluster(context.cluster);
+  if (!context || !cluster)
+    throw new Error(`${files.join(', ')} has no cluster for context "${config.currentContext}"`);
+  return {
+    server: new URL(cluster.server),
+    namespace: context.namespace ?? 'default',
+    kubeconfig: { files, context: context.name },
+    credentials: () => credentialsOf(config, tokenFileOf(files, context.user)),
+  };
+}
+
+/** The client library does not read a user's `tokenFile`. */
+function tokenFileOf(files: string[], userName: string): string | undefined {
+  for (const file of files) {
+    const { users } = parse(readFileSync(file, 'utf8')) as {
+      users?: { name: string; user?: { tokenFile?: string } }[];
+    };
+    const entry = users?.find(({ name }) => name === userName);
+    if (entry) return entry.user?.tokenFile && path.resolve(path.dirname(file), entry.user.tokenFile);
+  }
+  return undefined;
+}
+
+function fromServiceAccount(environment: NodeJS.ProcessEnv): Connection {
+  const folder = environment.CHARTWRIGHT_SERVICE_ACCOUNT_DIR ?? SERVICE_ACCOUNT_FOLDER;
+  const host = environment.KUBERNETES_SERVICE_HOST ?? '';
+  const server = `https://${isIPv6(host) ? `[${host}]` : host}:${environment.KUBERNETES_SERVICE_PORT ?? 443}`;
+  const tokenFile = path.join(folder, 'token');
+  // Helm gets this as a file, because its own in-cluster mode would ignore a request to impersonate.
+  const text = JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': 'pod',
+    contexts: [{ name: 'pod', context: { cluster: 'pod', user: 'pod' } }],
+    clusters: [{ name: 'pod', cluster: { server, 'certificate-authority': path.join(folder, 'ca.crt') } }],
+    users: [{ name: 'pod', user: { tokenFile } }],
+  });
+  const config = new KubeConfig();
+  config.loadFromString(text);
+  return {
+    server: new URL(server),
+    namespace: readFileSync(path.join(folder, 'namespace'), 'utf8').trim(),
+    kubeconfig: { text },
+    credentials: () => credentialsOf(config, tokenFile),
+  };
+}
+
+async function credentialsOf(config: KubeConfig, tokenFile: string | undefined): Promise<RequestOptions> {
+  const options: RequestOptions = {};
+  await config.applyToHTTPSOptions(options);
+  // The library makes a new agent each time. Only one that goes through a proxy is worth keeping.
+  if (!config.getCurrentCluster()?.proxyUrl) delete options.agent;
+  if (tokenFile) {
+    options.headers = { ...options.headers, Authorization: `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}` };
+  }
+  return options;
+}
