@@ -1,0 +1,61 @@
+import { readFile } from 'node:fs/promises';
+import path from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { execa, type ResultPromise } from 'execa';
+
+const POLL_MS = 100;
+const START_LIMIT_MS = 180_000;
+const QUOTED_LOG_LINES = 15;
+
+export interface DaemonOptions {
+  name: string;
+  command: string[];
+  /** Where `<name>.log` is written. */
+  folder: string;
+  environment?: NodeJS.ProcessEnv;
+}
+
+/** A server process with a log file. It starts when made, and ends with this process at the latest. */
+export class Daemon {
+  readonly log: string;
+  /** Resolves when the process has ended, for whatever reason. */
+  readonly exited: Promise<unknown>;
+  private readonly child: ResultPromise;
+  private running = true;
+
+  constructor(private readonly options: DaemonOptions) {
+    const [file = '', ...args] = options.command;
+    this.log = path.join(options.folder, `${options.name}.log`);
+    const output = { file: this.log, append: true };
+    this.child = execa(file, args, {
+      env: options.environment ?? {},
+      extendEnv: false,
+      stdio: ['ignore', output, output],
+      buffer: false,
+      reject: false,
+      // Nothing here is worth saving, and an API server that has lost etcd takes a minute over SIGTERM.
+      killSignal: 'SIGKILL',
+    });
+    this.exited = this.child.then(() => (this.running = false));
+  }
+
+  /** Polls until the check resolves with something truthy. Fails, quoting the log, if the process ends first. */
+  async until(check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
+    const deadline = Date.now() + START_LIMIT_MS;
+    while (!(await check().catch(() => false))) {
+      await delay(POLL_MS, undefined, { signal });
+      if (!this.running) throw await this.failure('stopped');
+      if (Date.now() > deadline) throw await this.failure(`was not ready within ${START_LIMIT_MS / 1000}s`);
+    }
+  }
+
+  async failure(what: string): Promise<Error> {
+    const lines = (await readFile(this.log, 'utf8')).trimEnd().split('\n');
+    return new Error(`${this.options.name} ${what}. Its log ends:\n${lines.slice(-QUOTED_LOG_LINES).join('\n')}`);
+  }
+
+  async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
+    this.child.kill(signal);
+    await this.exited;
+  }
+}

@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
+import path from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { extract } from 'tar';
+import { messageOf } from '../formats/errors.ts';
+import type { Release } from './programs.ts';
+
+const PROGRESS_STEP_BYTES = 10 * 2 ** 20;
+
+/** Downloads a release into the folder, checks it against its published SHA-256, and gives the program's path. */
+export async function download(
+  { url, checksumUrl, member }: Release,
+  { folder, onProgress }: { folder: string; onProgress: (message: string) => void },
+): Promise<string> {
+  const name = path.posix.basename(url);
+  const expected = checksumOf(name, await (await get(checksumUrl)).text());
+  if (!expected) throw new Error(`${checksumUrl} has no checksum for ${name}`);
+
+  const file = path.join(folder, name);
+  const response = await get(url);
+  const total = Number(response.headers.get('content-length'));
+  const hash = createHash('sha256');
+  async function* measured(): AsyncGenerator<Uint8Array> {
+    let received = 0;
+    for await (const chunk of response.body as AsyncIterable<Uint8Array>) {
+      hash.update(chunk);
+      received += chunk.length;
+      if (received % PROGRESS_STEP_BYTES < chunk.length) {
+        onProgress(`  ${name}: ${mebibytes(received)}${total ? ` of ${mebibytes(total)}` : ''} MiB`);
+      }
+      yield chunk;
+    }
+  }
+  await pipeline(measured, createWriteStream(file));
+  const actual = hash.digest('hex');
+  if (actual !== expected) throw new Error(`its SHA-256 is ${actual}, but ${expected} is published`);
+
+  if (!member) return file;
+  await extract({ file, cwd: folder, preserveOwner: false }, [member]);
+  return path.join(folder, member);
+}
+
+async function get(url: string): Promise<Response> {
+  const response = await fetch(url).catch((error: Error) => {
+    throw new Error(`cannot reach ${new URL(url).host} (${messageOf(error.cause ?? error)})`);
+  });
+  if (!response.ok) throw new Error(`${url} answered HTTP ${response.status}`);
+  return response;
+}
+
+/** Reads a lone checksum, or the lines that `sha256sum` writes. */
+function checksumOf(name: string, text: string): string | undefined {
+  const lines = [...text.matchAll(/^([0-9a-f]{64})(?: +\*?(\S+))?\s*$/gim)];
+  return lines.find(([, , file = name]) => file === name)?.[1]?.toLowerCase();
+}
+
+function mebibytes(bytes: number): number {
+  return Math.round(bytes / 2 ** 20);
+}

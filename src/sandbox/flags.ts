@@ -1,0 +1,62 @@
+import path from 'node:path';
+import type { Layout } from './layout.ts';
+import { LOOPBACK } from './ports.ts';
+
+/** These would find that the stand-in node sends no heartbeat and that no volume backs a claim. */
+const DISABLED_CONTROLLERS = ['nodelifecycle', 'persistentvolume-binder', 'attachdetach'];
+
+export function etcdFlags({ folder, etcd }: Layout): string[] {
+  return [
+    `--data-dir=${path.join(folder, 'etcd')}`,
+    `--listen-client-urls=${etcd.clients}`,
+    `--advertise-client-urls=${etcd.clients}`,
+    `--listen-peer-urls=${etcd.peers}`,
+    `--initial-advertise-peer-urls=${etcd.peers}`,
+    `--initial-cluster=default=${etcd.peers}`,
+    '--unsafe-no-fsync',
+    // A lone member waits out one election before it serves.
+    '--heartbeat-interval=50',
+    '--election-timeout=250',
+  ];
+}
+
+export function apiServerFlags(layout: Layout, { audit }: { audit: boolean }): string[] {
+  const auditFlags = [
+    `--audit-policy-file=${layout.audit.policy}`,
+    `--audit-log-path=${layout.audit.log}`,
+    // In megabytes. Readers keep an offset, which rotation would break.
+    '--audit-log-maxsize=1000000',
+  ];
+  return [
+    `--etcd-servers=${layout.etcd.clients}`,
+    `--bind-address=${LOOPBACK}`,
+    `--secure-port=${new URL(layout.server).port}`,
+    `--advertise-address=${LOOPBACK}`,
+    // The reconciler refuses a loopback address.
+    '--endpoint-reconciler-type=none',
+    `--cert-dir=${path.dirname(layout.certificate)}`,
+    `--token-auth-file=${layout.tokens}`,
+    '--authorization-mode=RBAC',
+    '--service-account-issuer=https://kubernetes.default.svc',
+    `--service-account-key-file=${layout.signingKey}`,
+    `--service-account-signing-key-file=${layout.signingKey}`,
+    '--service-cluster-ip-range=10.96.0.0/16',
+    '--allow-privileged',
+    // It taints a new node, and only the node lifecycle controller would lift that.
+    '--disable-admission-plugins=TaintNodesByCondition',
+    ...(audit ? auditFlags : []),
+  ];
+}
+
+export function controllerManagerFlags({ kubeconfigs, certificate, signingKey }: Layout): string[] {
+  return [
+    `--kubeconfig=${kubeconfigs.controllerManager}`,
+    `--controllers=*,${DISABLED_CONTROLLERS.map((name) => `-${name}`).join(',')}`,
+    `--root-ca-file=${certificate}`,
+    `--service-account-private-key-file=${signingKey}`,
+    '--secure-port=0',
+    '--leader-elect=false',
+    '--kube-api-qps=1000',
+    '--kube-api-burst=2000',
+  ];
+}

@@ -1,0 +1,81 @@
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { freePort, LOOPBACK } from './ports.ts';
+
+const ADMIN = 'admin';
+const CONTROLLER_MANAGER = 'system:kube-controller-manager';
+const NODE = 'sandbox-node';
+
+/** Every request but the control plane's own, without bodies. */
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived'],
+  rules: [{ level: 'None', users: ['system:apiserver', CONTROLLER_MANAGER, NODE] }, { level: 'Metadata' }],
+};
+
+/** The addresses and files of one control plane. */
+export interface Layout {
+  folder: string;
+  server: string;
+  etcd: { clients: string; peers: string };
+  /** The API server writes this itself: its certificate, then the authority that signed it. */
+  certificate: string;
+  signingKey: string;
+  tokens: string;
+  audit: { policy: string; log: string };
+  kubeconfigs: { admin: string; controllerManager: string; node: string };
+}
+
+export async function createLayout(folder: string): Promise<Layout> {
+  const save = async (name: string, text: string | Buffer): Promise<string> => {
+    await writeFile(path.join(folder, name), text, { mode: 0o600 });
+    return path.join(folder, name);
+  };
+  const server = `https://${LOOPBACK}:${await freePort()}`;
+  const certificate = path.join(folder, 'certificates', 'apiserver.crt');
+  const accounts: string[] = [];
+  const account = (user: string, file: string): Promise<string> => {
+    const token = randomUUID();
+    accounts.push(`${token},${user},${user},system:masters\n`);
+    return save(file, kubeconfigText({ server, certificate, token }));
+  };
+  const kubeconfigs = {
+    admin: await account(ADMIN, 'kubeconfig'),
+    controllerManager: await account(CONTROLLER_MANAGER, 'controller-manager.kubeconfig'),
+    node: await account(NODE, 'node.kubeconfig'),
+  };
+  const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
+  return {
+    folder,
+    server,
+    certificate,
+    kubeconfigs,
+    etcd: { clients: `http://${LOOPBACK}:${await freePort()}`, peers: `http://${LOOPBACK}:${await freePort()}` },
+    signingKey: await save('service-accounts.key', privateKey.export({ type: 'sec1', format: 'pem' })),
+    tokens: await save('tokens.csv', accounts.join('')),
+    audit: {
+      policy: await save('audit-policy.json', JSON.stringify(AUDIT_POLICY)),
+      log: path.join(folder, 'audit.log'),
+    },
+  };
+}
+
+export function kubeconfigText(access: {
+  server: string;
+  certificate: string;
+  token: string;
+  namespace?: string;
+}): string {
+  const { server, certificate, token, namespace } = access;
+  const name = 'chartwright-sandbox';
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: name, namespace } }],
+    clusters: [{ name, cluster: { server, 'certificate-authority': certificate } }],
+    users: [{ name, user: { token } }],
+  });
+}

@@ -1,0 +1,113 @@
+import { existsSync } from 'node:fs';
+import { chmod, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import path from 'node:path';
+import { execa } from 'execa';
+import semver from 'semver';
+import { messageOf } from '../formats/errors.ts';
+import { download } from './download.ts';
+import type { Platform, Program } from './programs.ts';
+
+const CONDA_CLIENTS = ['micromamba', 'mamba', 'conda'];
+const VERSION_TIMEOUT_MS = 30_000;
+const PLATFORM: Platform = { os: process.platform, arch: process.arch === 'x64' ? 'amd64' : process.arch };
+
+export interface ProvisionOptions {
+  environment: NodeJS.ProcessEnv;
+  onProgress: (message: string) => void;
+}
+
+/** Gives the program's path: from KUBEBUILDER_ASSETS, PATH or the cache, which is filled when need be. */
+export async function provision(program: Program, options: ProvisionOptions): Promise<string> {
+  const { environment } = options;
+  for (const file of filesNamed(program.name, [environment.KUBEBUILDER_ASSETS, ...searchPath(environment)])) {
+    if (await suits(program, file)) return file;
+  }
+  const cached = path.join(cacheFolder(environment), `${program.name}-${program.version}`, program.name);
+  if (!existsSync(cached)) await install(program, cached, options);
+  return cached;
+}
+
+/** Works in a scratch folder and ends with one rename, so that a racing or later run never sees half a file. */
+async function install(program: Program, target: string, options: ProvisionOptions): Promise<void> {
+  const title = `${program.name} ${program.version}`;
+  await mkdir(path.dirname(target), { recursive: true });
+  const failures: string[] = [];
+  for (const source of sourcesOf(program, options)) {
+    options.onProgress(`Installing ${title} from ${source.name}`);
+    const scratch = await mkdtemp(`${target}-partial-`);
+    try {
+      const file = await source.fetchInto(scratch);
+      await chmod(file, 0o755);
+      if (!(await suits(program, file))) throw new Error(`what arrived does not run here as ${title}`);
+      return await rename(file, target);
+    } catch (error) {
+      failures.push(`\n  ${source.name}: ${messageOf(error)}`);
+    } finally {
+      await rm(scratch, { recursive: true, force: true });
+    }
+  }
+  throw new Error(
+    `cannot install ${title} for ${PLATFORM.os}/${PLATFORM.arch}.${failures.join('')}\n` +
+      `Put ${program.name} (${program.suitable}) on PATH or in KUBEBUILDER_ASSETS, or install micromamba`,
+  );
+}
+
+interface Source {
+  name: string;
+  fetchInto(folder: string): Promise<string>;
+}
+
+function* sourcesOf(program: Program, { environment, onProgress }: ProvisionOptions): Generator<Source> {
+  const [client] = CONDA_CLIENTS.flatMap((name) => filesNamed(name, searchPath(environment)));
+  if (client) {
+    yield {
+      name: `conda-forge, with ${path.basename(client)}`,
+      fetchInto: (folder) => fromConda(program, { client, prefix: path.join(folder, 'prefix'), environment }),
+    };
+  }
+  const release = program.release(PLATFORM);
+  if (release) yield { name: release.url, fetchInto: (folder) => download(release, { folder, onProgress }) };
+}
+
+/** These are Go programs, which need nothing else from their conda environment. */
+async function fromConda(
+  { name, condaPackage, version }: Program,
+  { client, prefix, environment }: { client: string; prefix: string; environment: NodeJS.ProcessEnv },
+): Promise<string> {
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  const args = ['create', '--yes', '--quiet', '--no-deps', '--prefix', prefix, ...channel];
+  const result = await execa(client, [...args, `${condaPackage}=${version}`], {
+    env: environment,
+    extendEnv: false,
+    stdin: 'ignore',
+    reject: false,
+  });
+  if (result.failed) throw new Error(result.stderr.trim().split('\n').slice(-3).join(' ') || result.shortMessage);
+  return path.join(prefix, 'bin', name);
+}
+
+async function suits({ versionArgs, suitable }: Program, file: string): Promise<boolean> {
+  const { failed, stdout } = await execa(file, versionArgs, {
+    // Before 3.5, etcd starts on ARM only when told to.
+    env: { ETCD_UNSUPPORTED_ARCH: PLATFORM.arch },
+    stdin: 'ignore',
+    timeout: VERSION_TIMEOUT_MS,
+    reject: false,
+  });
+  return !failed && semver.satisfies(semver.coerce(stdout) ?? '', suitable);
+}
+
+function filesNamed(name: string, folders: (string | undefined)[]): string[] {
+  return folders.flatMap((folder) => (folder ? path.resolve(folder, name) : [])).filter((file) => existsSync(file));
+}
+
+function searchPath(environment: NodeJS.ProcessEnv): string[] {
+  return (environment.PATH ?? '').split(path.delimiter);
+}
+
+function cacheFolder({ CHARTWRIGHT_CACHE_DIR, XDG_CACHE_HOME }: NodeJS.ProcessEnv): string {
+  return path.resolve(
+    CHARTWRIGHT_CACHE_DIR || path.join(XDG_CACHE_HOME || path.join(homedir(), '.cache'), 'chartwright'),
+  );
+}

@@ -1,0 +1,61 @@
+import { randomBytes } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { execa } from 'execa';
+import { inject } from 'vitest';
+import { clientFor, ControlPlane } from '../../src/sandbox/control-plane.ts';
+import { kubeconfigText } from '../../src/sandbox/layout.ts';
+import { afterFile, tempFolder, tools, until } from './tools.ts';
+
+/** The control plane that all test files use at once, so keep to your own namespaces and API groups. */
+export function sharedCluster() {
+  return accessTo(inject('sharedLayout'));
+}
+
+/** A control plane to break or restart. It is stopped after the test file at the latest. */
+export async function ownCluster({ audit = false } = {}) {
+  const plane = await ControlPlane.start({ servers: inject('servers'), audit });
+  afterFile(() => plane.stop());
+  return {
+    ...accessTo(plane.layout),
+    stopApiServer: () => plane.stopApiServer(),
+    startApiServer: () => plane.startApiServer(),
+    stop: () => plane.stop(),
+  };
+}
+
+function accessTo({ server, certificate, kubeconfigs, audit }) {
+  const kubeconfig = kubeconfigs.admin;
+  const client = clientFor(kubeconfig);
+  afterFile(() => client.close());
+  const home = tempFolder();
+  // Nothing of the user's own kube or Helm settings reaches these programs.
+  const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig };
+  const run = async (file, args, input = '') => (await execa(file, args, { input, env, extendEnv: false })).stdout;
+
+  return {
+    kubeconfig,
+    server,
+    certificate,
+    client,
+    auditLog: audit.log,
+    kubectl: (args, { input } = {}) => run(tools.kubectl, args, input),
+    helm: (args, { input, binary = tools.helm3 } = {}) => run(binary, args, input),
+
+    async namespace() {
+      const name = `test-${randomBytes(5).toString('hex')}`;
+      await client.create('/api/v1/namespaces', { metadata: { name } });
+      await until(() => client.get(`/api/v1/namespaces/${name}/serviceaccounts/default`), { interval: 20 });
+      return name;
+    },
+
+    /** The account must exist. */
+    async kubeconfigFor(namespace, serviceAccount) {
+      const tokenPath = `/api/v1/namespaces/${namespace}/serviceaccounts/${serviceAccount}/token`;
+      const { status } = await client.create(tokenPath, { spec: {} });
+      const file = path.join(tempFolder(), 'kubeconfig');
+      await writeFile(file, kubeconfigText({ server, certificate, namespace, token: status.token }), { mode: 0o600 });
+      return file;
+    },
+  };
+}

@@ -1,0 +1,93 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { afterEach } from 'vitest';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.ts';
+import { afterFile, tempFolder, tools, until } from './tools.ts';
+
+const QUOTED_LOG_LINES = 40;
+
+/** The operators that ran during the current test. */
+const recent = new Set();
+afterEach(({ task }) => {
+  for (const operator of recent) {
+    if (task.result?.state === 'fail') console.error(`Operator ${operator.pid} last wrote:\n${tailOf(operator)}`);
+    if (!operator.running) recent.delete(operator);
+  }
+});
+
+/** Runs `chartwright run` as a process of its own, until the test file ends at the latest. */
+export async function startOperator({ cluster, watchesFile, args = [], env, helm, cwd, kubeconfig, ready = true }) {
+  const probeAddress = `${LOOPBACK}:${await freePort()}`;
+  const metricsAddress = `${LOOPBACK}:${await freePort()}`;
+  const flags = [
+    ...(watchesFile ? ['--watches-file', watchesFile] : []),
+    ...['--helm-binary', helm ?? tools.helm3],
+    ...['--health-probe-bind-address', probeAddress],
+    ...['--metrics-bind-address', metricsAddress],
+  ];
+  const environment = {
+    PATH: process.env.PATH,
+    HOME: tempFolder(),
+    TMPDIR: tempFolder(),
+    KUBECONFIG: kubeconfig ?? cluster?.kubeconfig,
+    ...env,
+  };
+  const child = spawn(process.execPath, [tools.chartwright, 'run', ...flags, ...args], { cwd, env: environment });
+  const { lines, logs } = record(child);
+  const exited = once(child, 'close').then(([code]) => code);
+  const signal = (name) => {
+    child.kill(name);
+    return exited;
+  };
+
+  const operator = {
+    pid: child.pid,
+    tmpdir: environment.TMPDIR,
+    probeAddress,
+    metricsAddress,
+    logs,
+    /** Resolves with the exit code, which is null after a kill. */
+    exited,
+    running: true,
+    output: () => lines.join('\n'),
+    metrics: async () => (await fetch(`http://${metricsAddress}/metrics`)).text(),
+    probe: async (path) => (await fetch(`http://${probeAddress}${path}`)).status,
+    stop: () => signal('SIGTERM'),
+    kill: () => signal('SIGKILL'),
+  };
+  void exited.then(() => (operator.running = false));
+  recent.add(operator);
+  afterFile(() => end(operator));
+  if (ready) await untilReady(operator);
+  return operator;
+}
+
+function record(child) {
+  const lines = [];
+  const logs = [];
+  for (const input of [child.stdout, child.stderr]) {
+    createInterface({ input }).on('line', (line) => {
+      lines.push(line);
+      if (line.startsWith('{') && line.endsWith('}')) logs.push(JSON.parse(line));
+    });
+  }
+  return { lines, logs };
+}
+
+async function untilReady(operator) {
+  const answered = async () => !operator.running || (await operator.probe('/readyz')) === 200;
+  const inTime = await until(answered).catch(() => false);
+  if (!inTime || !operator.running) throw new Error(`the operator did not become ready:\n${tailOf(operator)}`);
+}
+
+/** SIGTERM comes first, because a kill would orphan the operator's helm processes. */
+async function end(operator) {
+  const timer = setTimeout(operator.kill, 5000);
+  await operator.stop();
+  clearTimeout(timer);
+}
+
+function tailOf(operator) {
+  return operator.output().split('\n').slice(-QUOTED_LOG_LINES).join('\n');
+}

@@ -1,0 +1,50 @@
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import path from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { afterAll, inject } from 'vitest';
+
+/** Paths of `helm3`, `helm4`, `kubectl` and `chartwright`, the bundled command. */
+export const tools = inject('tools');
+
+const cleanUps = [];
+afterAll(async () => {
+  for (const cleanUp of cleanUps.reverse()) await cleanUp();
+});
+
+/** Runs after the test file, last in first out. */
+export function afterFile(cleanUp) {
+  cleanUps.push(cleanUp);
+}
+
+export function tempFolder() {
+  const folder = mkdtempSync(path.join(tmpdir(), 'chartwright-test-'));
+  afterFile(() => rm(folder, { recursive: true, force: true, maxRetries: 3 }));
+  return folder;
+}
+
+/**
+ * Polls until `check` gives something truthy, and returns that. A throw counts as "not yet".
+ * Undefined is "not yet" too, so for a block of assertions use `eventually`.
+ */
+export async function until(check, { timeout = 60_000, interval = 100 } = {}) {
+  const deadline = Date.now() + timeout;
+  for (;;) {
+    const late = Date.now() > deadline;
+    try {
+      const value = await check();
+      if (value) return value;
+      if (late) throw new Error(`still ${value} after ${timeout} ms: ${check}`);
+    } catch (error) {
+      if (late) throw error;
+    }
+    await delay(interval);
+  }
+}
+
+/** Polls until `assertions` stops throwing, and returns its value. */
+export async function eventually(assertions, options?) {
+  const { value } = await until(async () => ({ value: await assertions() }), options);
+  return value;
+}
