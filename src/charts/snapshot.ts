@@ -1,0 +1,97 @@
+import { createHash } from 'node:crypto';
+import { isMap, isScalar, parseDocument } from 'yaml';
+import { messageOf } from '../formats/errors.ts';
+import { HELM_YAML } from '../formats/helm-yaml.ts';
+import { readArchive, writeArchive } from './archive.ts';
+import { ChartLimits, type ChartFile } from './chart-file.ts';
+import type { Chart } from './chart.ts';
+
+export type ChartReader = (limits: ChartLimits) => AsyncIterable<ChartFile>;
+
+export interface Snapshot {
+  chart: Chart;
+  /** The range of Kubernetes versions that the chart asks for. */
+  kubeVersion?: string;
+  /** Of the chart's own files, by name. */
+  sizes: Map<string, number>;
+}
+
+interface Contents {
+  hashes: Map<string, string>;
+  limits: ChartLimits;
+}
+
+const BYTE_ORDER_MARK = Buffer.from('\uFEFF');
+const PACKED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
+const SKIPPED_SUBCHART = /^(charts\/[^/]+\/)*charts\/[_.]/;
+const CRD = /^(charts\/[^/]+\/)*crds\//;
+const DEEPEST_PACKING = 10;
+
+/** Copies a chart to the archive `target`. The digest is taken of the very bytes that are written. */
+export async function takeSnapshot(read: ChartReader, target: string): Promise<Snapshot> {
+  const contents: Contents = { hashes: new Map(), limits: new ChartLimits() };
+  const sizes = new Map<string, number>();
+  let metadata: string | undefined;
+
+  async function* copy(): AsyncGenerator<ChartFile> {
+    for await (const file of read(contents.limits)) {
+      await record(file, contents);
+      sizes.set(file.name, file.data.length);
+      if (file.name === 'Chart.yaml') metadata = file.data.toString();
+      if (file.name === 'values.schema.json') checkSchema(file);
+      yield file;
+    }
+  }
+  await writeArchive(copy(), target);
+
+  const { kubeVersion, ...identity } = readMetadata(metadata);
+  const hasCrds = [...contents.hashes.keys()].some((name) => CRD.test(name));
+  return { chart: { ...identity, digest: digestOf(contents.hashes), path: target, hasCrds }, kubeVersion, sizes };
+}
+
+/** A packed subchart counts by its files, because `helm dependency build` packs the same files differently each time. */
+async function record({ name, data }: ChartFile, contents: Contents, depth = 0): Promise<void> {
+  if (SKIPPED_SUBCHART.test(name)) return;
+  if (!PACKED_SUBCHART.test(name)) {
+    const loaded = data.subarray(0, 3).equals(BYTE_ORDER_MARK) ? data.subarray(3) : data;
+    return void contents.hashes.set(name, createHash('sha256').update(loaded).digest('hex'));
+  }
+  if (depth === DEEPEST_PACKING) throw new Error(`subcharts are packed more than ${DEEPEST_PACKING} deep`);
+  try {
+    for await (const file of readArchive([data], contents.limits)) {
+      await record({ name: `${name}/${file.name}`, data: file.data }, contents, depth + 1);
+    }
+  } catch (cause) {
+    throw depth > 0 ? cause : new Error(`${name}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Release records store this digest: were it to change, every release would be upgraded. */
+function digestOf(hashes: Map<string, string>): string {
+  const digest = createHash('sha256');
+  for (const name of [...hashes.keys()].sort()) digest.update(`${name}\0${hashes.get(name)}\n`);
+  return digest.digest().toString('hex', 0, 16);
+}
+
+function checkSchema({ name, data }: ChartFile): void {
+  try {
+    if (data.length > 0) JSON.parse(new TextDecoder().decode(data));
+  } catch (cause) {
+    throw new Error(`${name} is not valid JSON`, { cause });
+  }
+}
+
+function readMetadata(
+  text: string | undefined,
+): Pick<Chart, 'name' | 'version' | 'appVersion'> & { kubeVersion?: string } {
+  if (text === undefined) throw new Error('it has no Chart.yaml');
+  const { contents, errors } = parseDocument(text, HELM_YAML);
+  if (errors[0]) throw new Error(`Chart.yaml is not valid YAML at line ${errors[0].linePos?.[0].line}`);
+  const field = (key: string): string | undefined => {
+    const node = isMap(contents) ? contents.get(key, true) : undefined;
+    return isScalar(node) && node.value !== null ? node.source : undefined;
+  };
+  const [name, version] = [field('name'), field('version')];
+  if (!name || !version) throw new Error('Chart.yaml lacks a name or a version');
+  return { name, version, appVersion: field('appVersion'), kubeVersion: field('kubeVersion') };
+}

@@ -1,0 +1,96 @@
+import * as z from 'zod/mini';
+import { parseDuration } from '../formats/duration.ts';
+import { parseRange } from '../formats/version-range.ts';
+import { parseFieldPath } from './field-path.ts';
+
+// The kinds of value that watches.yaml holds. Each message completes "expected …".
+
+type Parsed<Value> = z.ZodMiniPipe<z.ZodMiniString<string>, z.ZodMiniTransform<Value, string>>;
+
+/** Text that `parse` turns into a value, or refuses with undefined. */
+function parsed<Value>(expected: string, parse: (text: string) => Value | undefined): Parsed<Value> {
+  return z.pipe(
+    z.string(expected).check(z.refine((text) => parse(text) !== undefined, expected)),
+    z.transform((text: string) => parse(text) as Value),
+  );
+}
+
+export function matching(pattern: RegExp, expected: string): z.ZodMiniString<string> {
+  return z.string(expected).check(z.regex(pattern, expected));
+}
+
+export function wholeNumber(least: number): z.ZodMiniInt {
+  const expected = `a whole number, ${least} or more`;
+  return z.int(expected).check(z.gte(least, expected));
+}
+
+export function oneOf<const Word extends string>(...words: Word[]): z.ZodMiniEnum<{ [Key in Word]: Key }> {
+  return z.enum(words, `one of ${words.join(', ')}`);
+}
+
+/** Node's timers overflow a little later. */
+const LONGEST_DURATION = 24 * 24 * 3_600_000;
+
+export function duration(least: number, expected: string): Parsed<number> {
+  return parsed(`${expected}, such as 30s, 5m or 1h30m`, (text) => {
+    const ms = parseDuration(text);
+    return ms !== undefined && ms >= least ? Math.min(ms, LONGEST_DURATION) : undefined;
+  });
+}
+
+export const flag = z.boolean('true or false');
+export const kind = matching(/^[A-Za-z][A-Za-z0-9-]*$/, 'a kind, such as Wordpress');
+export const dnsLabel = matching(
+  /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
+  'a name of lower-case letters, digits and "-"',
+);
+export const objectName = matching(
+  /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
+  'a name of lower-case letters, digits, "-" and "."',
+);
+export const fieldPath = parsed('a path, such as database.password or hosts[0].name', parseFieldPath);
+export const versionRange = parsed(
+  'a version or range, such as 1.2.3, ^1.2 or ">=1.2, <2"',
+  (text) => parseRange(text)?.text,
+);
+
+export const repositoryUrl = parsed('an http, https or oci URL', (text) =>
+  /^(https?|oci):\/\/[^/]/.test(text) && URL.canParse(text) ? text : undefined,
+);
+
+/** Text that Operator SDK reads too, so a number or boolean in its place must turn into the text that it makes. */
+export const sdkText = z.string('text, a number or a boolean');
+export const labelValue = matching(
+  /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/,
+  'a label value: up to 63 letters, digits, "-", "_" and "."',
+);
+const labelKey = matching(
+  /^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/,
+  'a label key, such as tier or example.com/tier',
+);
+
+const requirement = z
+  .strictObject(
+    {
+      key: labelKey,
+      operator: oneOf('In', 'NotIn', 'Exists', 'DoesNotExist'),
+      values: z.optional(z.array(labelValue, 'a list of label values')),
+    },
+    'a map with key, operator and values',
+  )
+  .check(
+    z.refine(
+      ({ operator, values = [] }) => operator.endsWith('In') === values.length > 0,
+      'values with In and NotIn, and none with Exists and DoesNotExist',
+    ),
+  );
+
+export const labelSelector = z.strictObject(
+  {
+    matchLabels: z.optional(z.record(labelKey, labelValue, 'a map of labels')),
+    matchExpressions: z.optional(z.array(requirement, 'a list of requirements')),
+  },
+  'a label selector: a map with matchLabels or matchExpressions',
+);
+
+export const chartValues = z.record(z.string(), z.unknown(), 'a map of chart values');
