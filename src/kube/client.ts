@@ -133,6 +133,17 @@ export class KubeClient {
     return eventsOf<Item>(response.setEncoding('utf8'));
   }
 
+  /** Whether the API server answers and can reach its storage. */
+  isServerReady(): Promise<boolean> {
+    return this.transport
+      .send({ method: 'GET', path: '/readyz' })
+      .then(readBody)
+      .then(
+        () => true,
+        () => false,
+      );
+  }
+
   close(): void {
     this.transport.close();
   }
