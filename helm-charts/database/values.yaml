@@ -1,0 +1,35 @@
+# Name of the database that is made at the first start.
+database: wordpress
+
+# The account that owns it, also made at the first start.
+user: wordpress
+
+# That account's password. When empty, one is generated and then kept. Set a new one to rotate it.
+password: ""
+
+image:
+  # Where the image comes from.
+  repository: docker.io/library/mariadb
+  # Empty for the chart's appVersion.
+  tag: ""
+
+storage:
+  # Size of the volume. Kubernetes refuses a later change.
+  size: 1Gi
+  # Empty for the cluster's default class.
+  className: ""
+
+upgradeCheck:
+  # Run mariadb-check before each upgrade, and refuse the upgrade if it fails.
+  enabled: true
+  # Annotations for the check's pod.
+  podAnnotations: {}
+
+# Requests and limits of the server's container.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+
+# Annotations for the server's pod.
+podAnnotations: {}
