@@ -95,10 +95,12 @@ export class ControlPlane {
       command: [file, ...flags],
       folder: this.layout.folder,
       environment: SERVER_ENVIRONMENT,
+      // Nothing here is worth saving, and an API server that has lost etcd is slow to heed SIGTERM.
+      stopSignal: 'SIGKILL',
     });
     this.daemons.set(name, daemon);
     void daemon.exited.then(() => {
-      if (this.daemons.get(name) === daemon) this.onCrash?.(daemon.failure('stopped').catch((error: Error) => error));
+      if (this.daemons.get(name) === daemon) this.onCrash?.(daemon.failure('stopped'));
     });
     return daemon;
   }

@@ -12,7 +12,9 @@ export interface DaemonOptions {
   command: string[];
   /** Where `<name>.log` is written. */
   folder: string;
-  environment?: NodeJS.ProcessEnv;
+  environment: NodeJS.ProcessEnv;
+  /** Anything but SIGKILL is followed by it after five seconds. */
+  stopSignal: NodeJS.Signals;
 }
 
 /** A server process with a log file. It starts when made, and ends with this process at the latest. */
@@ -28,13 +30,12 @@ export class Daemon {
     this.log = path.join(options.folder, `${options.name}.log`);
     const output = { file: this.log, append: true };
     this.child = execa(file, args, {
-      env: options.environment ?? {},
+      env: options.environment,
       extendEnv: false,
       stdio: ['ignore', output, output],
       buffer: false,
       reject: false,
-      // Nothing here is worth saving, and an API server that has lost etcd takes a minute over SIGTERM.
-      killSignal: 'SIGKILL',
+      killSignal: options.stopSignal,
     });
     this.exited = this.child.then(() => (this.running = false));
   }
@@ -50,12 +51,16 @@ export class Daemon {
   }
 
   async failure(what: string): Promise<Error> {
-    const lines = (await readFile(this.log, 'utf8')).trimEnd().split('\n');
-    return new Error(`${this.options.name} ${what}. Its log ends:\n${lines.slice(-QUOTED_LOG_LINES).join('\n')}`);
+    return new Error(`${this.options.name} ${what}. ${await this.quoteLog()}`);
   }
 
-  async stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<void> {
-    this.child.kill(signal);
+  async quoteLog(): Promise<string> {
+    const lines = (await readFile(this.log, 'utf8').catch(() => '')).trimEnd().split('\n');
+    return `The ${this.options.name} log ends:\n${lines.slice(-QUOTED_LOG_LINES).join('\n')}`;
+  }
+
+  async stop(): Promise<void> {
+    this.child.kill();
     await this.exited;
   }
 }

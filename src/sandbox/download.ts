@@ -11,14 +11,14 @@ const PROGRESS_STEP_BYTES = 10 * 2 ** 20;
 /** Downloads a release into the folder, checks it against its published SHA-256, and gives the program's path. */
 export async function download(
   { url, checksumUrl, member }: Release,
-  { folder, onProgress }: { folder: string; onProgress: (message: string) => void },
+  { folder, onProgress, signal }: { folder: string; onProgress: (message: string) => void; signal?: AbortSignal },
 ): Promise<string> {
   const name = path.posix.basename(url);
-  const expected = checksumOf(name, await (await get(checksumUrl)).text());
+  const expected = checksumOf(name, await (await get(checksumUrl, signal)).text());
   if (!expected) throw new Error(`${checksumUrl} has no checksum for ${name}`);
 
   const file = path.join(folder, name);
-  const response = await get(url);
+  const response = await get(url, signal);
   const total = Number(response.headers.get('content-length'));
   const hash = createHash('sha256');
   async function* measured(): AsyncGenerator<Uint8Array> {
@@ -41,8 +41,8 @@ export async function download(
   return path.join(folder, member);
 }
 
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url).catch((error: Error) => {
+async function get(url: string, signal: AbortSignal | undefined): Promise<Response> {
+  const response = await fetch(url, { signal }).catch((error: Error) => {
     throw new Error(`cannot reach ${new URL(url).host} (${messageOf(error.cause ?? error)})`);
   });
   if (!response.ok) throw new Error(`${url} answered HTTP ${response.status}`);

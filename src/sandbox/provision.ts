@@ -15,6 +15,7 @@ const PLATFORM: Platform = { os: process.platform, arch: process.arch === 'x64' 
 export interface ProvisionOptions {
   environment: NodeJS.ProcessEnv;
   onProgress: (message: string) => void;
+  signal?: AbortSignal;
 }
 
 /** Gives the program's path: from KUBEBUILDER_ASSETS, PATH or the cache, which is filled when need be. */
@@ -42,6 +43,7 @@ async function install(program: Program, target: string, options: ProvisionOptio
       if (!(await suits(program, file))) throw new Error(`what arrived does not run here as ${title}`);
       return await rename(file, target);
     } catch (error) {
+      options.signal?.throwIfAborted();
       failures.push(`\n  ${source.name}: ${messageOf(error)}`);
     } finally {
       await rm(scratch, { recursive: true, force: true });
@@ -58,28 +60,29 @@ interface Source {
   fetchInto(folder: string): Promise<string>;
 }
 
-function* sourcesOf(program: Program, { environment, onProgress }: ProvisionOptions): Generator<Source> {
-  const [client] = CONDA_CLIENTS.flatMap((name) => filesNamed(name, searchPath(environment)));
+function* sourcesOf(program: Program, options: ProvisionOptions): Generator<Source> {
+  const [client] = CONDA_CLIENTS.flatMap((name) => filesNamed(name, searchPath(options.environment)));
   if (client) {
     yield {
       name: `conda-forge, with ${path.basename(client)}`,
-      fetchInto: (folder) => fromConda(program, { client, prefix: path.join(folder, 'prefix'), environment }),
+      fetchInto: (folder) => fromConda(program, { ...options, client, prefix: path.join(folder, 'prefix') }),
     };
   }
   const release = program.release(PLATFORM);
-  if (release) yield { name: release.url, fetchInto: (folder) => download(release, { folder, onProgress }) };
+  if (release) yield { name: release.url, fetchInto: (folder) => download(release, { ...options, folder }) };
 }
 
 /** These are Go programs, which need nothing else from their conda environment. */
 async function fromConda(
   { name, condaPackage, version }: Program,
-  { client, prefix, environment }: { client: string; prefix: string; environment: NodeJS.ProcessEnv },
+  { client, prefix, environment, signal }: ProvisionOptions & { client: string; prefix: string },
 ): Promise<string> {
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   const args = ['create', '--yes', '--quiet', '--no-deps', '--prefix', prefix, ...channel];
   const result = await execa(client, [...args, `${condaPackage}=${version}`], {
     env: environment,
     extendEnv: false,
+    cancelSignal: signal,
     stdin: 'ignore',
     reject: false,
   });

@@ -1,0 +1,112 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { formatDuration } from '../formats/duration.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import { findCondition, groupOf, type ApiResource, type KubeObject } from '../kube/object.ts';
+import { clientFor } from './control-plane.ts';
+
+const POLL_MS = 100;
+
+interface Release {
+  name?: string;
+  namespace?: string;
+  revision?: number;
+}
+
+interface Sample {
+  resourceVersion?: string;
+  /** As kubectl takes it. */
+  reference: string;
+  release?: Release;
+  state: 'working' | 'ready' | 'stalled';
+  line: string;
+}
+
+/** Prints a line whenever a resource of those kinds changes its state. It starts when made. */
+export class SampleBoard {
+  private readonly client: KubeClient;
+  private readonly informers: Informer<Sample>[];
+  private stopped = false;
+
+  constructor(options: { kubeconfig: string; kinds: ApiResource[]; print: (line: string) => void }) {
+    const client = (this.client = clientFor(options.kubeconfig));
+    this.informers = options.kinds.map(
+      (resource) =>
+        new Informer({
+          client,
+          resource,
+          keep: sampleOf,
+          onChange({ key, before, after }) {
+            if (before?.line !== after?.line) options.print(`  ${after?.line ?? `${nameOf(resource, key)}: deleted`}`);
+          },
+        }),
+    );
+  }
+
+  /** Waits until every sample is ready, one has stalled or the time is up. Resolves with what is amiss, if anything. */
+  async settled(operatorIsReady: () => Promise<boolean>, timeout: number): Promise<string | undefined> {
+    const deadline = Date.now() + timeout;
+    while (!this.stopped) {
+      const started = this.informers.every(({ synced }) => synced) && (await operatorIsReady().catch(() => false));
+      const unready = this.samples.filter(({ state }) => state !== 'ready');
+      if (started && unready.length === 0) return undefined;
+      const lines = unready.map(({ line }) => `\n  ${line}`).join('');
+      if (unready.some(({ state }) => state === 'stalled')) return `a sample has stalled${lines}`;
+      if (Date.now() > deadline) return `not ready after ${formatDuration(timeout)}${lines}`;
+      await delay(POLL_MS);
+    }
+    return 'stopped';
+  }
+
+  /** Commands worth trying on what is there. */
+  suggestions(): string[] {
+    const sample = this.samples.at(-1);
+    const { name, namespace } = sample?.release ?? {};
+    return [
+      `kubectl get ${this.informers.map(({ resource }) => resource.plural).join(',')} --all-namespaces`,
+      ...(sample ? [`kubectl edit ${sample.reference}`] : []),
+      ...(name ? [`helm history ${name}${namespaceFlag(namespace)}`] : []),
+    ];
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const informer of this.informers) informer.stop();
+    this.client.close();
+  }
+
+  private get samples(): Sample[] {
+    return this.informers.flatMap(({ entries }) => [...entries.values()]);
+  }
+}
+
+function sampleOf({ apiVersion, kind, metadata, status }: KubeObject): Sample {
+  const { name, namespace = '', generation, resourceVersion } = metadata;
+  const { deployedRelease: release, observedGeneration = generation } = (status ?? {}) as {
+    deployedRelease?: Release;
+    observedGeneration?: number;
+  };
+  const holds = (type: string): boolean => findCondition(status, type)?.status === 'True';
+  const current = observedGeneration === generation;
+  const state = current && holds('Ready') ? 'ready' : current && holds('Stalled') ? 'stalled' : 'working';
+  const { reason, message } = findCondition(status, 'Ready') ?? {};
+  const facts = [
+    holds('Deployed') && `Deployed${release?.revision ? ` at revision ${release.revision}` : ''}`,
+    state === 'ready' ? 'Ready' : current && reason ? `${reason}${message ? ` (${message})` : ''}` : 'waiting',
+  ];
+  return {
+    resourceVersion,
+    reference: `${kind.toLowerCase()}.${groupOf(apiVersion)}/${name}${namespaceFlag(namespace)}`,
+    release,
+    state,
+    line: `${nameOf({ kind }, `${namespace}/${name}`)}: ${facts.filter(Boolean).join(', ')}`,
+  };
+}
+
+function nameOf({ kind }: { kind: string }, key: string): string {
+  return `${kind} ${key.replace(/^(default)?\//, '')}`;
+}
+
+function namespaceFlag(namespace: string | undefined): string {
+  return namespace && namespace !== 'default' ? ` --namespace ${namespace}` : '';
+}
