@@ -60,6 +60,10 @@ export class ControlPlane {
     }
   }
 
+  get pids(): number[] {
+    return [...this.daemons.values()].flatMap(({ pid }) => pid ?? []);
+  }
+
   /** On the same port and with the same certificate each time. */
   async startApiServer(): Promise<void> {
     const server = this.spawn('apiServer', apiServerFlags(this.layout, { audit: this.options.audit ?? false }));

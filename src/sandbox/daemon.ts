@@ -40,6 +40,10 @@ export class Daemon {
     this.exited = this.child.then(() => (this.running = false));
   }
 
+  get pid(): number | undefined {
+    return this.child.pid;
+  }
+
   /** Polls until the check resolves with something truthy. Fails, quoting the log, if the process ends first. */
   async until(check: () => Promise<unknown>, signal?: AbortSignal): Promise<void> {
     const deadline = Date.now() + START_LIMIT_MS;

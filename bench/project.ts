@@ -1,0 +1,80 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { execa } from 'execa';
+import type { ApiResource } from '../src/kube/object.ts';
+import { shellWord } from '../src/sandbox/clients.ts';
+
+const GROUP = 'bench.chartwright.io';
+
+export const SITES: ApiResource = { apiVersion: `${GROUP}/v1`, kind: 'Site', plural: 'sites', namespaced: true };
+
+export const SITE_CRD = {
+  metadata: { name: `${SITES.plural}.${GROUP}` },
+  spec: {
+    group: GROUP,
+    names: { kind: SITES.kind, plural: SITES.plural },
+    scope: 'Namespaced',
+    versions: [
+      {
+        name: 'v1',
+        served: true,
+        storage: true,
+        subresources: { status: {} },
+        schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+      },
+    ],
+  },
+};
+
+export interface Project {
+  watchesFile: string;
+  chart: string;
+  /** The real helm behind a script that adds a byte to `helmTally` for each run. */
+  helm: string;
+  helmTally: string;
+}
+
+/** An operator project around the chart that `helm create` makes. */
+export async function createProject(
+  folder: string,
+  { helm, large }: { helm: string; large?: boolean },
+): Promise<Project> {
+  const project = {
+    watchesFile: path.join(folder, 'watches.yaml'),
+    chart: path.join(folder, 'site'),
+    helm: path.join(folder, 'bin/helm'),
+    helmTally: path.join(folder, 'helm-tally'),
+  };
+  await execa(helm, ['create', project.chart]);
+  if (large) {
+    await addObjects(project, { name: 'settings', kind: 'ConfigMap', count: 80 });
+    await addObjects(project, { name: 'credentials', kind: 'Secret', count: 20 });
+  }
+  const watch = { group: GROUP, version: 'v1', kind: SITES.kind, chart: project.chart };
+  await writeFile(project.watchesFile, JSON.stringify([watch]));
+
+  await mkdir(path.dirname(project.helm));
+  await writeFile(project.helmTally, '');
+  const script = `#!/bin/sh\necho >> ${shellWord(project.helmTally)}\nexec ${shellWord(helm)} "$@"\n`;
+  await writeFile(project.helm, script, { mode: 0o755 });
+  return project;
+}
+
+export async function addObjects(
+  { chart }: Project,
+  { name, kind, count }: { name: string; kind: 'ConfigMap' | 'Secret'; count: number },
+): Promise<void> {
+  const template = `{{- range $index := until ${count} }}
+---
+apiVersion: v1
+kind: ${kind}
+metadata:
+  name: {{ include "site.fullname" $ }}-${name}-{{ $index }}
+  labels:
+    {{- include "site.labels" $ | nindent 4 }}
+data:
+  content: {{ print $.Release.Name $index | sha256sum | repeat 8 | quote }}
+{{- end }}
+`;
+  await writeFile(path.join(chart, 'templates', `${name}.yaml`), template);
+}

@@ -1,0 +1,18 @@
+// Node 20 runs no TypeScript, so the benchmark is bundled first: under node_modules, where it finds its packages.
+import { rmSync } from 'node:fs';
+import path from 'node:path';
+import { build } from 'esbuild';
+
+const root = path.dirname(import.meta.dirname);
+const outfile = path.join(root, 'node_modules/.cache', `bench-${process.pid}.mjs`);
+
+await build({
+  entryPoints: [path.join(root, 'bench/main.ts')],
+  outfile,
+  bundle: true,
+  packages: 'external',
+  format: 'esm',
+  platform: 'node',
+});
+const { main } = await import(outfile).finally(() => rmSync(outfile));
+await main(root);
