@@ -2,11 +2,31 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../formats/errors.ts';
+import { bundleCommand } from './bundle.ts';
+import { createCommand } from './create-api.ts';
+import { generateCommand } from './generate.ts';
+import { initCommand } from './init.ts';
 import { sandboxCommand } from './sandbox.ts';
+import { validateCommand } from './validate.ts';
 
 // Each command's file declares its flags and imports its work only when run.
 const program = new Command('chartwright').description(manifest.description).version(manifest.version);
+// `--version` after a command is that command's.
+program.enablePositionalOptions();
+program.addCommand(initCommand());
+program.addCommand(createCommand());
+program.addCommand(generateCommand());
+program.addCommand(validateCommand());
+program.addCommand(bundleCommand());
 program.addCommand(sandboxCommand());
+program.addHelpText(
+  'after',
+  `
+Examples:
+  chartwright init --helm-chart ../charts/shop   make an operator of a chart
+  chartwright sandbox                            try it on a local control plane
+  chartwright init --help                        a command's flags and examples`,
+);
 
 try {
   await program.parseAsync();

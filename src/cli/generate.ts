@@ -1,0 +1,14 @@
+import { Command, Option } from 'commander';
+import { projectCommand } from './project-command.ts';
+
+export function generateCommand(): Command {
+  const command = new Command('generate')
+    .description('refresh the CRDs and roles in config/ from the charts')
+    .option('--check', 'write nothing, and exit with 1 if anything is out of date')
+    .addOption(new Option('--force', 'replace derived files that were edited or written by hand').conflicts('check'));
+  return projectCommand<{ check?: boolean; force?: boolean }>(command, {
+    examples: ['generate', 'generate --check'],
+    work: async (bench, { folder }, flags) =>
+      (await import('../generate/generate.ts')).generate(bench, { folder, ...flags }),
+  });
+}

@@ -1,0 +1,18 @@
+import { Command } from 'commander';
+import type { InitFlags } from '../generate/init.ts';
+import { projectCommand, withApiFlags } from './project-command.ts';
+
+export function initCommand(): Command {
+  const command = withApiFlags(new Command('init').description('make an operator project of a chart, in this folder'))
+    .option('--project-name <name>', "names the operator's namespace and objects (default: CHART-operator)")
+    .option('--image <reference>', "the operator's image (default: PROJECT-NAME:0.0.1)");
+  return projectCommand<InitFlags>(command, {
+    examples: [
+      'init --helm-chart ../charts/shop',
+      'init --helm-chart shop-1.2.0.tgz --domain example.org --group apps --kind Shop',
+      'init --helm-chart shop --helm-chart-repo https://charts.example.org --helm-chart-version 1.2.0',
+      'init --helm-chart oci://registry.example.org/charts/shop',
+    ],
+    work: async (...input) => (await import('../generate/init.ts')).init(...input),
+  });
+}

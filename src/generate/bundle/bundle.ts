@@ -1,0 +1,179 @@
+import { rm } from 'node:fs/promises';
+import path from 'node:path';
+import { execa } from 'execa';
+import semver from 'semver';
+import { messageOf } from '../../formats/errors.ts';
+import { parseHelmYaml } from '../../formats/helm-yaml.ts';
+import { leavesOf, valueAt, type JsonObject } from '../../formats/json.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { KUBECTL } from '../../sandbox/programs.ts';
+import type { Report } from '../generate.ts';
+import { planConfig } from '../plan.ts';
+import { toYaml, writeFiles, type Files } from '../project/files.ts';
+import { isObject, isOfKind, readManifests, type Manifest } from '../project/manifests.ts';
+import { loadProject, type Project } from '../project/project.ts';
+import { render, valuesMaker } from '../render.ts';
+import type { Workbench } from '../workbench.ts';
+import { clusterServiceVersion, csvBase } from './csv.ts';
+import { sortInstallation } from './installation.ts';
+
+export interface BundleFlags {
+  version?: string;
+  image?: string;
+  channels: string;
+  defaultChannel?: string;
+  replaces?: string;
+}
+
+/** Writes an Operator Lifecycle Manager bundle of config/default, the user's patches included. */
+export async function bundle(bench: Workbench, folder: string, flags: BundleFlags): Promise<Report> {
+  const project = await loadProject(bench, folder);
+  const { projectName: name, apis } = project;
+  if (apis.length === 0) throw new Error('watches.yaml has no kinds. Add one with "chartwright create api"');
+  const labels = bundleLabels(name, flags);
+  const previous = await csvIn(folder, 'bundle/manifests');
+  const { version, replaces } = upgradeEdge(name, previous?.object, flags);
+  const { files: stale } = await planConfig(bench, project);
+  if (stale.size > 0) throw new Error('config/ is out of date. Run "chartwright generate" first');
+
+  const installation = sortInstallation(await kustomize(bench, path.join(folder, 'config/default')), flags.image);
+  const samples = (await readManifests(folder, 'config/samples')).manifests.filter((sample) =>
+    apis.some(({ watch }) => isOfKind(sample, watch)),
+  );
+  const written = await csvIn(folder, 'config/manifests/bases');
+  const baseFile = written?.file ?? `config/manifests/bases/${name}.clusterserviceversion.yaml`;
+  const base = (written?.object as JsonObject | undefined) ?? csvBase(project);
+  const csv = clusterServiceVersion({
+    ...{ name, version, replaces, base, installation },
+    samples: samples.map(({ object }) => ({ ...object, spec: object.spec ?? {} })),
+    images: await imagesOf(bench, project, samples),
+    clusterWide: apis.some(({ watch }) => watch.releaseNamespace),
+  });
+
+  const files: Files = new Map([
+    [`bundle/manifests/${name}.clusterserviceversion.yaml`, toYaml(csv)],
+    ...[...installation.crds, ...installation.others].map(
+      (object) =>
+        [
+          `bundle/manifests/${object.metadata.name.replace(/[^\w.-]/g, '-')}.${object.kind.toLowerCase()}.yaml`,
+          toYaml(object),
+        ] as const,
+    ),
+    ['bundle/metadata/annotations.yaml', toYaml({ annotations: labels })],
+    ['bundle.Dockerfile', dockerfile(labels)],
+  ]);
+  if (!written) files.set(baseFile, `# Yours to edit: what OperatorHub shows of the operator.\n${toYaml(base)}`);
+  await rm(path.join(folder, 'bundle/manifests'), { recursive: true, force: true });
+  await writeFiles(folder, files);
+
+  const warnings = [
+    ...installation.unsupported.map(
+      ({ kind, metadata }) => `${kind} ${metadata.name} is left out: a bundle cannot hold that kind`,
+    ),
+    !installation.image.includes('/') && `the image ${installation.image} names no registry. Pass one with --image`,
+    !valueAt(base, ['spec', 'maintainers', 0]) &&
+      `OperatorHub asks for maintainers, each a name and an email. Add them to ${baseFile}`,
+  ];
+  return {
+    lines: [
+      `Wrote bundle/ and bundle.Dockerfile for ${name}.v${version}${replaces ? `, which replaces ${replaces}` : ''}`,
+      '',
+      'Next:',
+      '  operator-sdk bundle validate ./bundle --select-optional suite=operatorframework',
+      '  docker build --file bundle.Dockerfile --tag BUNDLE_IMAGE .',
+    ],
+    warnings: warnings.filter((warning) => typeof warning === 'string'),
+    faults: [],
+  };
+}
+
+async function csvIn(folder: string, name: string): Promise<Manifest | undefined> {
+  const { manifests, faults } = await readManifests(folder, name);
+  if (faults.length > 0) throw new Error(faults.join('\n'));
+  return manifests.find(({ object }) => object.kind === 'ClusterServiceVersion');
+}
+
+/** A higher version replaces the bundle that is there. The same version keeps its edge. */
+function upgradeEdge(
+  name: string,
+  previous: KubeObject | undefined,
+  flags: BundleFlags,
+): { version: string; replaces?: string } {
+  const last = previous?.spec as { version?: string; replaces?: string } | undefined;
+  const exact = (text: string, flag: string): string => {
+    const version = semver.valid(text);
+    if (!version || /[A-Z+]/.test(text)) throw new Error(`${flag} must be a version such as 1.2.3, not "${text}"`);
+    return version;
+  };
+  const version = exact(flags.version ?? last?.version ?? '0.0.1', '--version');
+  if (flags.replaces === 'none') return { version };
+  const older =
+    flags.replaces === undefined ? last?.version : exact(flags.replaces.replace(`${name}.v`, ''), '--replaces');
+  if (older === undefined) return { version };
+  if (older === version && flags.replaces === undefined) return { version, replaces: last?.replaces };
+  if (semver.lte(version, older)) {
+    throw new Error(
+      `${version} cannot replace ${older}. Pass a higher --version, or --replaces with an older version or "none"`,
+    );
+  }
+  return { version, replaces: `${name}.v${older}` };
+}
+
+function bundleLabels(name: string, flags: BundleFlags): Record<string, string> {
+  const channels = flags.channels.split(',').map((channel) => channel.trim());
+  const { defaultChannel = channels[0] ?? '' } = flags;
+  const wrong = [...channels, defaultChannel].find((channel) => !/^\w[\w.-]*$/.test(channel));
+  if (wrong !== undefined) throw new Error(`"${wrong}" cannot name a channel: use letters, digits, "." and "-"`);
+  const labels = {
+    mediatype: 'registry+v1',
+    manifests: 'manifests/',
+    metadata: 'metadata/',
+    package: name,
+    channels: channels.join(','),
+    'channel.default': defaultChannel,
+  };
+  return Object.fromEntries(
+    Object.entries(labels).map(([key, value]) => [`operators.operatorframework.io.bundle.${key}.v1`, value]),
+  );
+}
+
+function dockerfile(labels: Record<string, string>): string {
+  const lines = Object.entries(labels).map(([key, value]) => `LABEL ${key}=${value}`);
+  return [
+    'FROM scratch',
+    '',
+    ...lines,
+    '',
+    'COPY bundle/manifests /manifests/',
+    'COPY bundle/metadata /metadata/',
+    '',
+  ].join('\n');
+}
+
+async function kustomize(bench: Workbench, folder: string): Promise<KubeObject[]> {
+  const result = await execa(await bench.program(KUBECTL), ['kustomize', path.resolve(folder)], { reject: false });
+  if (result.failed) throw new Error(`cannot build config/default: ${result.stderr || result.shortMessage}`);
+  return (parseHelmYaml(result.stdout) as unknown[]).filter(isObject);
+}
+
+/** The images that the samples run or, for a kind without one, the chart's defaults. */
+async function imagesOf(bench: Workbench, { apis }: Project, samples: Manifest[]): Promise<string[]> {
+  const images: string[] = [];
+  for (const { watch, chart } of apis) {
+    const valuesFor = await valuesMaker(watch, { helm: bench.helm, environment: bench.options.environment });
+    const specs = samples.filter((sample) => isOfKind(sample, watch)).map(({ object }) => object.spec);
+    for (const spec of specs.length > 0 ? specs : [{}]) {
+      const objects = await render(bench.helm, {
+        archive: chart.archive,
+        release: 'sample',
+        values: valuesFor(spec),
+      }).catch((cause: unknown) => {
+        throw new Error(`${watch.kind} needs a sample that renders: ${messageOf(cause)}`, { cause });
+      });
+      for (const [steps, leaf] of leavesOf(objects as unknown as JsonObject[])) {
+        if (typeof leaf === 'string' && leaf && /containers,\d+,image$/i.test(steps.join())) images.push(leaf);
+      }
+    }
+  }
+  return images.sort();
+}

@@ -1,0 +1,120 @@
+import { isJsonObject, stringifyJson, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { merge } from '../../values/layers.ts';
+import type { Crd } from '../crd/definition.ts';
+import { labelOf } from '../names.ts';
+import type { Project } from '../project/project.ts';
+import type { Installation } from './installation.ts';
+
+export interface CsvInput {
+  name: string;
+  version: string;
+  replaces?: string;
+  /** What the user wrote of the listing. */
+  base: JsonObject;
+  installation: Installation;
+  samples: KubeObject[];
+  /** That the samples run. */
+  images: string[];
+  /** Whether a watched kind is cluster-scoped. */
+  clusterWide: boolean;
+}
+
+const HEAD = { apiVersion: 'operators.coreos.com/v1alpha1', kind: 'ClusterServiceVersion' };
+
+/** A first draft of the listing, from what the charts say of themselves. */
+export function csvBase({ projectName, domain, apis }: Project): JsonObject {
+  const charts = apis.map(({ chart }) => chart.metadata);
+  const kinds = apis.map(({ watch }) => watch.kind).join(', ');
+  const describe = ({ watch, chart }: Project['apis'][number]): string =>
+    `A \`${watch.kind}\` is a release of the ${chart.metadata.name} Helm chart, and its spec is the chart's values. ${chart.metadata.description ?? ''}`.trim();
+  return {
+    ...HEAD,
+    metadata: {
+      name: projectName,
+      annotations: {
+        capabilities: 'Seamless Upgrades',
+        categories: 'Application Runtime',
+        description: `Installs, upgrades and repairs ${kinds}`,
+      },
+    },
+    spec: {
+      displayName: projectName.replace(
+        /(^|-)(.)/g,
+        (_, dash: string, first: string) => `${dash && ' '}${first.toUpperCase()}`,
+      ),
+      description: apis.map(describe).join('\n\n'),
+      provider: { name: domain },
+      // The chart's maintainers are not the operator's.
+      maintainers: [],
+      keywords: [...new Set(charts.flatMap(({ name, keywords }) => [name, ...(keywords ?? [])].map(String)))],
+      links: charts.flatMap(({ name, home }) => (home ? [{ name, url: home }] : [])),
+      icon: [{ mediatype: 'image/svg+xml', base64data: Buffer.from(monogram(projectName)).toString('base64') }],
+      maturity: 'alpha',
+      minKubeVersion: '1.25.0',
+    },
+  };
+}
+
+function monogram(name: string): string {
+  const letter = `<text x="32" y="45" font-family="sans-serif" font-size="38" text-anchor="middle" fill="#fff">${name.charAt(0).toUpperCase()}</text>`;
+  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 64 64"><rect width="64" height="64" rx="12" fill="#1d4e89"/>${letter}</svg>`;
+}
+
+/** The base may override the install modes and the entries for CRDs. All else that is computed here wins. */
+export function clusterServiceVersion(input: CsvInput): JsonObject {
+  const { name, version, replaces, base, installation, samples, images, clusterWide } = input;
+  const defaults = {
+    installModes: ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'].map((type) => ({
+      type,
+      supported: type === 'AllNamespaces' || !clusterWide,
+    })),
+  };
+  const described = valueAt(base, ['spec', 'customresourcedefinitions', 'owned']);
+  const owned = installation.crds.flatMap((crd) =>
+    ownedEntries(crd as unknown as Crd, Array.isArray(described) ? described : []),
+  );
+  const computed = {
+    ...HEAD,
+    metadata: {
+      name: `${name}.v${version}`,
+      annotations: { 'alm-examples': stringifyJson(samples), containerImage: installation.image },
+    },
+    spec: {
+      version,
+      ...(replaces && { replaces }),
+      customresourcedefinitions: { owned },
+      install: { strategy: 'deployment', spec: installation.strategy },
+      relatedImages: relatedImages([installation.image, ...images]),
+    },
+  };
+  return [{ ...HEAD, metadata: {}, spec: defaults }, base, computed as unknown as JsonObject].reduce(merge);
+}
+
+function ownedEntries({ metadata: { name }, spec }: Crd, described: Json[]): JsonObject[] {
+  return spec.versions.map(({ name: version, schema }) => ({
+    displayName: spec.names.kind,
+    description: schema?.openAPIV3Schema?.description ?? spec.names.kind,
+    statusDescriptors: [
+      {
+        path: 'conditions',
+        displayName: 'Conditions',
+        'x-descriptors': ['urn:alm:descriptor:io.kubernetes.conditions'],
+      },
+    ],
+    ...described.filter(isJsonObject).find((entry) => entry.name === name && entry.version === version),
+    name,
+    version,
+    kind: spec.names.kind,
+  }));
+}
+
+function relatedImages(images: string[]): { name: string; image: string }[] {
+  const taken = new Map<string, number>();
+  return [...new Set(images)].map((image, index) => {
+    const stem = index === 0 ? 'manager' : labelOf(/([^/:@]+)(?:[:@][^/]*)?$/.exec(image)?.[1] ?? 'image');
+    const count = (taken.get(stem) ?? 0) + 1;
+    taken.set(stem, count);
+    return { name: count === 1 ? stem : `${stem}-${count}`, image };
+  });
+}

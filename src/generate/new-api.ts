@@ -1,0 +1,128 @@
+import { existsSync, statSync } from 'node:fs';
+import path from 'node:path';
+import { isSeq, parseDocument } from 'yaml';
+import { messageOf } from '../formats/errors.ts';
+import { loadWatches } from '../watches/load.ts';
+import { watchId } from '../watches/watch.ts';
+import { kindOf, labelOf } from './names.ts';
+import { toYaml, writeFiles, type Files } from './project/files.ts';
+import type { Api, Project } from './project/project.ts';
+import type { LoadedChart, Workbench } from './workbench.ts';
+
+/** Operator SDK's flags, and two more. */
+export interface ApiFlags {
+  domain?: string;
+  group?: string;
+  version?: string;
+  kind?: string;
+  helmChart?: string;
+  helmChartRepo?: string;
+  helmChartVersion?: string;
+  plainHttp?: boolean;
+  releaseNamespace?: string;
+  force?: boolean;
+}
+
+export interface NewApi extends Api {
+  /** The chart's copy in helm-charts/, unless it is there already. */
+  files: Files;
+  chartFolder: string;
+  /** For watches.yaml. */
+  entry: string;
+}
+
+/** The chart that the flags name or, with only a kind, Helm's starter chart. */
+export async function obtainChart(bench: Workbench, folder: string, flags: ApiFlags): Promise<LoadedChart> {
+  const { helmChart: reference, helmChartRepo: repository, helmChartVersion: version, kind, plainHttp } = flags;
+  if (!reference) {
+    if (repository ?? version) throw new Error('--helm-chart-repo and --helm-chart-version need --helm-chart');
+    if (!labelOf(kind ?? ''))
+      throw new Error('name a chart with --helm-chart, or a kind with --kind to start a new chart');
+    return bench.create(labelOf(kind ?? ''));
+  }
+  const local = path.resolve(folder, reference);
+  if (repository === undefined && existsSync(local)) {
+    const type = statSync(local).isDirectory() ? 'folder' : 'archive';
+    return bench.load({ source: { type, path: local }, chartVersion: version });
+  }
+  if (/^[./~]|^[^:]*\.tgz$/.test(reference)) throw new Error(`there is no chart at ${local}`);
+  const registry = repository?.startsWith('oci://') && { reference: `${repository.replace(/\/$/, '')}/${reference}` };
+  return bench.pull({ ...(registry || { reference, repository }), version, plainHttp }).catch((cause: unknown) => {
+    throw new Error(`"${reference}" is no folder or file here, and cannot be pulled: ${messageOf(cause)}`, { cause });
+  });
+}
+
+/** Writes nothing to the project. */
+export async function draftApi(
+  bench: Workbench,
+  project: Project,
+  chart: LoadedChart,
+  flags: ApiFlags,
+): Promise<NewApi> {
+  const { group = 'charts', version = 'v1alpha1', kind = kindOf(chart.metadata.name), releaseNamespace } = flags;
+  const domain = flags.domain ?? project.domain;
+  const identity = { group: [group, domain].filter(Boolean).join('.'), version, kind };
+  checkNames(identity);
+  if (project.apis.some(({ watch }) => watchId(watch).toLowerCase() === watchId(identity).toLowerCase())) {
+    throw new Error(`watches.yaml already has ${watchId(identity)}. Choose another --kind or --group`);
+  }
+  const chartFolder = `helm-charts/${labelOf(chart.metadata.name)}`;
+  const entryFor = (location: string): string =>
+    `${toYaml([{ ...identity, chart: location, releaseNamespace }])}${SAFE_UPGRADES}`;
+
+  // The loader fills in the defaults, and has the last word on the flags.
+  const scratch = await bench.scratchFolder();
+  await writeFiles(scratch, new Map([['watches.yaml', entryFor(chart.archive)]]));
+  const { watches } = await loadWatches(path.join(scratch, 'watches.yaml')).catch((cause: unknown) => {
+    throw new Error(messageOf(cause).replace(/^.*?watches\.yaml:\d+: /gm, ''), { cause });
+  });
+  const [watch] = watches;
+  if (!watch) throw new Error(`no watch could be made for ${watchId(identity)}`);
+
+  const inPlace =
+    flags.helmChart && path.resolve(project.folder, flags.helmChart) === path.resolve(project.folder, chartFolder);
+  const copy = inPlace ? [] : chart.rawFiles;
+  const files: Files = new Map(copy.map(({ name, data }) => [`${chartFolder}/${name}`, data]));
+  return { watch, chart, files, chartFolder, entry: entryFor(chartFolder) };
+}
+
+const SAFE_UPGRADES = `  # An upgrade that does not become healthy within the timeout is rolled back.
+  rollbackOnUnhealthy: true
+  # A new chart reaches a quarter of the releases at a time, and halts at the first failure.
+  rollout:
+    maxConcurrent: 25%
+    maxFailures: 1
+`;
+
+/** The API server's rules for a CRD, which are stricter than those for a watch. */
+function checkNames({ group, version, kind }: { group: string; version: string; kind: string }): void {
+  const label = '[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?';
+  if (!new RegExp(`^${label}(\\.${label})+$`).test(group)) {
+    throw new Error(`--group and --domain give "${group}", but must give a lower-case DNS name with a dot in it`);
+  }
+  if (/(^|\.)(k8s|kubernetes)\.io$/.test(group))
+    throw new Error(`"${group}" is reserved for Kubernetes. Choose another --domain`);
+  if (!/^v\d+((alpha|beta)\d+)?$/.test(version)) {
+    throw new Error(
+      `--version is the API's, such as v1 or v1alpha1, not "${version}". The chart's is --helm-chart-version`,
+    );
+  }
+  if (!/^[A-Z][A-Za-z0-9]{0,58}$/.test(kind)) {
+    throw new Error(`--kind must be a capital and up to 58 letters or digits, such as WebApp, not "${kind}"`);
+  }
+}
+
+/** A watches file with one more entry. The text that is there stays as it is wherever it can. */
+export function withEntry(watches: string, entry: string): string {
+  const document = parseDocument(watches);
+  const list = document.contents;
+  if (isSeq(list) && list.flow && list.items.length > 0) {
+    list.flow = false;
+    return withEntry(document.toString({ lineWidth: 0 }), entry);
+  }
+  if (!isSeq(list)) return `${watches.trimEnd()}\n${entry}`;
+  const [start, end] = list.range;
+  if (list.flow) return `${watches.slice(0, start)}${entry}${watches.slice(end).trimStart()}`;
+  const indent = watches.slice(watches.lastIndexOf('\n', start) + 1, start);
+  return `${watches.slice(0, end).trimEnd()}\n\n${entry.replace(/^(?=.)/gm, indent)}${watches.slice(end)}`;
+}

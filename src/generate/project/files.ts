@@ -1,0 +1,56 @@
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { isMap, isSeq, parseDocument, stringify } from 'yaml';
+
+/** Contents by path from the project's folder. */
+export type Files = Map<string, string | Buffer>;
+
+/** The text with Unix line ends, or undefined when there is no such file. */
+export async function readText(folder: string, name: string): Promise<string | undefined> {
+  const data = await readFile(path.join(folder, name)).catch(ifMissing(undefined));
+  return data && new TextDecoder().decode(data).replaceAll('\r\n', '\n');
+}
+
+/** The YAML files in and below a folder of the project, kustomizations aside. */
+export async function manifestsUnder(folder: string, name: string): Promise<string[]> {
+  const entries = await readdir(path.join(folder, name), { recursive: true }).catch(ifMissing([]));
+  return entries
+    .filter((entry) => /\.ya?ml$/i.test(entry) && !/^kustomiz/i.test(path.basename(entry)))
+    .map((entry) => path.posix.join(name, entry))
+    .sort();
+}
+
+function ifMissing<Fallback>(fallback: Fallback): (error: NodeJS.ErrnoException) => Fallback {
+  return (error) => {
+    if (error.code === 'ENOENT') return fallback;
+    throw error;
+  };
+}
+
+export async function writeFiles(folder: string, files: Files): Promise<void> {
+  for (const [name, data] of files) {
+    await mkdir(path.dirname(path.join(folder, name)), { recursive: true });
+    await writeFile(path.join(folder, name), data);
+  }
+}
+
+/** Quotes whatever Go's YAML 1.1 would read as something other than text, such as `on`. */
+export function toYaml(value: unknown): string {
+  return stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+}
+
+/** The kustomization with these resources in its list. Comments and the other entries stay. */
+export function withResources(kustomization: string | undefined, resources: string[]): string {
+  const document = parseDocument(kustomization ?? 'resources:\n');
+  if (document.errors[0] || !isMap(document.contents)) throw new Error('it is not a valid kustomization');
+  if (!isSeq(document.get('resources'))) document.set('resources', document.createNode([]));
+  const list = document.get('resources');
+  if (isSeq(list)) {
+    const listed = (list.toJSON() as unknown[]).map((entry) => path.posix.normalize(String(entry)));
+    const missing = resources.filter((resource) => !listed.includes(resource));
+    if (missing.length === 0 && kustomization !== undefined) return kustomization;
+    list.flow = false;
+    for (const resource of missing) list.add(resource);
+  }
+  return document.toString({ lineWidth: 0 });
+}

@@ -1,0 +1,75 @@
+const RBAC_API = 'apiVersion: rbac.authorization.k8s.io/v1';
+
+/** The part of config/rbac that no chart has a say in. */
+export function rbacFiles(): Record<string, string> {
+  return {
+    'service_account.yaml': `apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: controller-manager
+  namespace: system
+`,
+    'role_binding.yaml': binding('ClusterRoleBinding', 'ClusterRole', 'manager'),
+    'extra_role.yaml': `# Yours to fill: rights that no chart shows, such as reading another operator's kinds for depends-on.
+${RBAC_API}
+kind: ClusterRole
+metadata:
+  name: extra-role
+rules: []
+---
+${binding('ClusterRoleBinding', 'ClusterRole', 'extra')}`,
+    'leader_election_role.yaml': `${RBAC_API}
+kind: Role
+metadata:
+  name: leader-election-role
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, patch]
+---
+${binding('RoleBinding', 'Role', 'leader-election')}`,
+    'metrics_auth_role.yaml': `# Lets the operator check who asks for its metrics.
+${RBAC_API}
+kind: ClusterRole
+metadata:
+  name: metrics-auth-role
+rules:
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+---
+${binding('ClusterRoleBinding', 'ClusterRole', 'metrics-auth')}`,
+    'metrics_reader_role.yaml': `# Bind this to whoever scrapes the metrics.
+${RBAC_API}
+kind: ClusterRole
+metadata:
+  name: metrics-reader
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+`,
+  };
+}
+
+export function binding(
+  kind: 'RoleBinding' | 'ClusterRoleBinding',
+  roleKind: 'Role' | 'ClusterRole',
+  stem: string,
+): string {
+  return `${RBAC_API}
+kind: ${kind}
+metadata:
+  name: ${stem}-rolebinding
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ${roleKind}
+  name: ${stem}-role
+subjects:
+  - kind: ServiceAccount
+    name: controller-manager
+    namespace: system
+`;
+}

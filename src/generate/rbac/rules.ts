@@ -1,0 +1,61 @@
+export interface Rule {
+  apiGroups?: string[];
+  resources?: string[];
+  resourceNames?: string[];
+  nonResourceURLs?: string[];
+  verbs: string[];
+}
+
+export const RULE_FIELDS = ['apiGroups', 'resources', 'resourceNames', 'nonResourceURLs', 'verbs'] as const;
+export const READ = ['get', 'list', 'watch'];
+export const MANAGE = [...READ, 'create', 'update', 'patch', 'delete'];
+
+export function rule(group: string, resource: string, verbs: string[], resourceNames?: string[]): Rule {
+  return { apiGroups: [group], resources: [resource], resourceNames, verbs };
+}
+
+/** The same rights in few rules and a fixed order. */
+export function compactRules(rules: Rule[]): Rule[] {
+  const verbsByTarget = new Map<string, Set<string>>();
+  for (const { verbs, ...rest } of rules) {
+    for (const target of targetsOf(rest).map((parts) => JSON.stringify(parts))) {
+      verbsByTarget.set(target, new Set([...(verbsByTarget.get(target) ?? []), ...verbs]));
+    }
+  }
+  const merged = new Map<string, Rule>();
+  for (const target of [...verbsByTarget.keys()].sort()) {
+    const [group, resource, names] = JSON.parse(target) as Target;
+    const implied = names.length > 0 ? verbsByTarget.get(JSON.stringify([group, resource, []])) : undefined;
+    const verbs = sortVerbs([...(verbsByTarget.get(target) ?? [])].filter((verb) => !implied?.has(verb)));
+    if (verbs.length === 0) continue;
+    const key = JSON.stringify([group, names, verbs]);
+    const { resources = [], nonResourceURLs = [] } = merged.get(key) ?? {};
+    const resourceNames = names.length > 0 ? names : undefined;
+    merged.set(
+      key,
+      group === null
+        ? { nonResourceURLs: [...nonResourceURLs, resource], verbs }
+        : { apiGroups: [group], resources: [...resources, resource], resourceNames, verbs },
+    );
+  }
+  return [...merged.values()];
+}
+
+/** A null group stands for a URL. */
+type Target = [group: string | null, resource: string, names: string[]];
+
+function targetsOf({ apiGroups, resources, resourceNames, nonResourceURLs }: Omit<Rule, 'verbs'>): Target[] {
+  const names = (resourceNames ?? []).toSorted();
+  return [
+    ...(apiGroups ?? []).flatMap((group) => (resources ?? []).map((resource): Target => [group, resource, names])),
+    ...(nonResourceURLs ?? []).map((url): Target => [null, url, []]),
+  ];
+}
+
+function sortVerbs(verbs: string[]): string[] {
+  return [...MANAGE.filter((verb) => verbs.includes(verb)), ...verbs.filter((verb) => !MANAGE.includes(verb)).sort()];
+}
+
+export function hasWildcard({ apiGroups = [], resources = [], nonResourceURLs = [], verbs }: Rule): boolean {
+  return [...apiGroups, ...resources, ...nonResourceURLs, ...verbs].some((entry) => entry.includes('*'));
+}
