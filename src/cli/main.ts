@@ -8,6 +8,7 @@ import { generateCommand } from './generate.ts';
 import { initCommand } from './init.ts';
 import { sandboxCommand } from './sandbox.ts';
 import { validateCommand } from './validate.ts';
+import { versionCommand } from './version.ts';
 
 // Each command's file declares its flags and imports its work only when run.
 const program = new Command('chartwright').description(manifest.description).version(manifest.version);
@@ -19,6 +20,7 @@ program.addCommand(generateCommand());
 program.addCommand(validateCommand());
 program.addCommand(bundleCommand());
 program.addCommand(sandboxCommand());
+program.addCommand(versionCommand());
 program.addHelpText(
   'after',
   `
