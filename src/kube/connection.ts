@@ -5,6 +5,7 @@ import { isIPv6 } from 'node:net';
 import path from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
+import { messageOf } from '../formats/errors.ts';
 
 const SERVICE_ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -37,15 +38,14 @@ export function loadConnection({ kubeconfig, context, environment }: ConnectionO
 }
 
 function fromFiles(files: string[], contextName: string | undefined): Connection {
-  const parts = files.map((file) => {
-    const part = new KubeConfig();
-    part.loadFromFile(file);
-    return part;
-  });
+  const parts = files.map(readKubeconfig);
   // Look-ups take the first entry of a name, which is kubectl's rule for merging too.
   const config = new KubeConfig();
   config.loadFromOptions({
-    clusters: parts.flatMap((part) => part.clusters),
+    // The library refuses plain HTTP, as served by `kubectl proxy`, unless told to skip TLS checks.
+    clusters: parts
+      .flatMap((part) => part.clusters)
+      .map((cluster) => (cluster.server.startsWith('http:') ? { ...cluster, skipTLSVerify: true } : cluster)),
     users: parts.flatMap((part) => part.users),
     contexts: parts.flatMap((part) => part.contexts),
     currentContext: contextName ?? parts.find((part) => part.currentContext)?.currentContext ?? '',
@@ -62,10 +62,22 @@ function fromFiles(files: string[], contextName: string | undefined): Connection
   };
 }
 
+function readKubeconfig(file: string): KubeConfig {
+  const config = new KubeConfig();
+  try {
+    if (readFileSync(file, 'utf8').trim() === '') config.loadFromOptions({ clusters: [], users: [], contexts: [] });
+    else config.loadFromFile(file);
+  } catch (error) {
+    // The lines after the first quote the file, credentials included.
+    throw new Error(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`, { cause: error });
+  }
+  return config;
+}
+
 /** The client library does not read a user's `tokenFile`. */
 function tokenFileOf(files: string[], userName: string): string | undefined {
   for (const file of files) {
-    const { users } = parse(readFileSync(file, 'utf8')) as {
+    const { users } = (parse(readFileSync(file, 'utf8'), { uniqueKeys: false }) ?? {}) as {
       users?: { name: string; user?: { tokenFile?: string } }[];
     };
     const entry = users?.find(({ name }) => name === userName);

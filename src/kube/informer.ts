@@ -8,6 +8,8 @@ const LONGEST_RETRY_MS = 10_000;
 /** The server sends a bookmark each minute, so a longer silence is a dead connection. */
 const SILENCE_LIMIT_MS = 90_000;
 const WATCH_SECONDS = 300;
+/** A watch counts as working from its first event, or once it has stayed open this long. */
+const PROOF_MS = 1000;
 
 /** What a cache keeps of an object. */
 export interface Entry {
@@ -75,21 +77,23 @@ export class Informer<Kept extends Entry> {
 
   private async run(onStarted: () => void): Promise<void> {
     const { signal } = this.stopper;
-    let pause = FIRST_RETRY_MS;
+    let pause = FIRST_RETRY_MS / 2;
     while (!signal.aborted) {
       try {
-        await this.follow(this.resourceVersion ?? (await this.list()), () => {
-          pause = FIRST_RETRY_MS;
-          this.setFailure(undefined);
-          onStarted();
+        await this.follow(this.resourceVersion ?? (await this.list()), {
+          onOpen: onStarted,
+          onWorking: () => {
+            pause = FIRST_RETRY_MS / 2;
+            this.setFailure(undefined);
+          },
         });
       } catch (error) {
         // 410: that version is too old to resume from. 504: too new, after etcd was restored.
         if (hasCode(error, 404, 410, 504)) this.resourceVersion = undefined;
         if (!signal.aborted && !hasCode(error, 410)) this.setFailure(error);
         onStarted();
-        pause = Math.min(pause * 2, LONGEST_RETRY_MS);
       }
+      pause = Math.min(pause * 2, LONGEST_RETRY_MS);
       await delay(pause * Math.random(), undefined, { signal }).catch(() => undefined);
     }
   }
@@ -112,7 +116,10 @@ export class Informer<Kept extends Entry> {
     return (this.resourceVersion = version);
   }
 
-  private async follow(resourceVersion: string, onOpen: () => void): Promise<void> {
+  private async follow(
+    resourceVersion: string,
+    { onOpen, onWorking }: Record<'onOpen' | 'onWorking', () => void>,
+  ): Promise<void> {
     const { client, resource, namespace, labelSelector, fieldSelector, metadataOnly } = this.options;
     const events = await client.watch(pathOf(resource, { namespace }), {
       labelSelector,
@@ -124,10 +131,16 @@ export class Informer<Kept extends Entry> {
       signal: this.stopper.signal,
     });
     onOpen();
-    for await (const { type, object } of events) {
-      if (type === 'DELETED') this.replace(keyOf(object.metadata), undefined, false);
-      else if (type !== 'BOOKMARK') this.store(object, false);
-      this.resourceVersion = object.metadata.resourceVersion;
+    const proof = setTimeout(onWorking, PROOF_MS);
+    try {
+      for await (const { type, object } of events) {
+        onWorking();
+        if (type === 'DELETED') this.replace(keyOf(object.metadata), undefined, false);
+        else if (type !== 'BOOKMARK') this.store(object, false);
+        this.resourceVersion = object.metadata.resourceVersion;
+      }
+    } finally {
+      clearTimeout(proof);
     }
   }
 

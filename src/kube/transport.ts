@@ -53,15 +53,8 @@ export class Transport {
     this.agent.destroy();
   }
 
-  private async exchange({
-    method,
-    path,
-    query = {},
-    headers,
-    body,
-    signal,
-    silenceLimit,
-  }: Request): Promise<IncomingMessage> {
+  private async exchange(request: Request): Promise<IncomingMessage> {
+    const { method, path, query = {}, headers, body, signal, silenceLimit } = request;
     const credentials = await this.currentCredentials();
     const { server } = this.connection;
     const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
@@ -82,10 +75,26 @@ export class Transport {
       signal,
     };
     return new Promise((resolve, reject) => {
-      const outgoing = this.protocol.request(server, options, resolve);
-      outgoing.on('timeout', () => outgoing.destroy(new Error(`the API server at ${server.host} went silent`)));
-      outgoing.on('error', reject).end(body);
+      let response: IncomingMessage | undefined;
+      const outgoing = this.protocol.request(server, options, (incoming) => resolve((response = incoming)));
+      outgoing.on('timeout', () => {
+        (response ?? outgoing).destroy(new Error(`the API server at ${server.host} went silent`));
+        this.dropIdleSockets();
+      });
+      outgoing.on('error', (error: NodeJS.ErrnoException) => {
+        if (response || signal?.aborted || !error.code) return reject(error);
+        // The server may close an idle socket just as we use it. Only a read is safe to send again.
+        if (outgoing.reusedSocket && method === 'GET') return resolve(this.exchange(request));
+        const cause = error.message || error.code;
+        reject(new Error(`cannot reach the API server at ${server.host}: ${cause}`, { cause: error }));
+      });
+      outgoing.end(body);
     });
+  }
+
+  /** What silenced one socket has likely silenced the others, and each would cost a request its whole wait. */
+  private dropIdleSockets(): void {
+    for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
   }
 
   private currentCredentials(): Promise<RequestOptions> {

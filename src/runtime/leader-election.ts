@@ -19,13 +19,18 @@ export interface ElectionOptions {
   timing?: typeof TIMING;
 }
 
+interface Holding {
+  resourceVersion?: string;
+  holder?: string;
+}
+
 /** Stands for election from when it is made. A candidate leads at most once. */
 export class LeaderElection {
   readonly elected: Promise<void>;
   leading = false;
   private readonly lease: Lease;
   private readonly timing: typeof TIMING;
-  private readonly informer: Informer<{ resourceVersion?: string; holder?: string }>;
+  private readonly informer: Informer<Holding>;
   private readonly campaign: Promise<void>;
   private over = false;
   private pause = new AbortController();
@@ -37,7 +42,7 @@ export class LeaderElection {
     this.timing = timing;
     this.lease = new Lease(client, lease, Math.ceil(timing.leaseDuration / 1000));
     // The watch only shortens waits. Without the permission to watch, the election works by polling.
-    this.informer = new Informer({
+    this.informer = new Informer<Holding>({
       client,
       resource: LEASES,
       namespace: lease.namespace,

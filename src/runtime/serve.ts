@@ -69,7 +69,8 @@ async function runUntilStopped(options: ServeOptions): Promise<void> {
   running.election =
     lease &&
     new LeaderElection({
-      client,
+      // Sockets of its own, so that a renewal never lands on one that died while idle.
+      client: KubeClient.connect(connection),
       log,
       lease: { name: lease.name, namespace: lease.namespace ?? connection.namespace },
       onLost: (reason) => {

@@ -11,12 +11,6 @@ export interface Template {
 }
 
 const CHART = 'apiVersion: v2\nname: overrides\nversion: 1.0.0\n';
-// Base64 in both directions keeps YAML from touching the text.
-const RENDERER = `results:
-{{- range .Values.programs }}
-  - "{{ tpl (b64dec .) nil | b64enc }}"
-{{- end }}
-`;
 
 const QUOTED = /"(?:\\.|[^"\\])*"?|'(?:\\.|[^'\\])*'?|`[^`]*`?|\/\*.*?(?:\*\/|$)/.source;
 const ACTION = new RegExp(String.raw`\{\{(?:${QUOTED}|.)*?(?:\}\}|$)`, 'gs');
@@ -32,8 +26,8 @@ export async function renderTemplates(
   try {
     await mkdir(path.join(chart, 'templates'));
     await writeFile(path.join(chart, 'Chart.yaml'), CHART);
-    await writeFile(path.join(chart, 'templates', 'results.yaml'), RENDERER);
-    const programs = templates.map(({ text }, index) => toBase64(programFor(text, index, environment)));
+    await writeFile(path.join(chart, 'templates', 'results.yaml'), rendererFor(templates));
+    const programs = templates.map(({ text }) => toBase64(programFor(text, environment)));
     const { stdout } = await helm
       // Helm turns off sprig's getHostByName unless asked.
       .run({ args: ['template', chart, '--values=-', '--enable-dns'], input: JSON.stringify({ programs }) })
@@ -45,15 +39,21 @@ export async function renderTemplates(
   }
 }
 
+/** A line for each template, so that an error's line tells whose it is. Base64 keeps YAML from touching the text. */
+function rendererFor(templates: Template[]): string {
+  const lines = templates.map((_, index) => `- "{{ tpl (b64dec (index .Values.programs ${index})) nil | b64enc }}"`);
+  return ['results:', ...lines].join('\n');
+}
+
 /**
  * Prints the text's output and a full stop, in base64, because `tpl` would blank Go's `<no value>`.
  * The full stop keeps a final `{` apart from the action after it.
  */
-function programFor(text: string, index: number, environment: NodeJS.ProcessEnv): string {
+function programFor(text: string, environment: NodeJS.ProcessEnv): string {
   const bridged = text.replace(ACTION, (action) =>
     action.replace(ENVIRONMENT_CALL, (match, name?: string) => (name ? `include "sprig.${name}"` : match)),
   );
-  const head = `{{/* override ${index} */}}${bridged === text ? '' : environmentFunctions(environment)}`;
+  const head = bridged === text ? '' : environmentFunctions(environment);
   // Definitions cannot nest, so such a text goes through `tpl` as it is.
   if (/\{\{-?\s*define\b/.test(text)) return `${head}{{tpl (b64dec "${toBase64(`${bridged}.`)}") nil | b64enc}}`;
   return `${head}{{define "value"}}${bridged}.{{end}}{{include "value" nil | b64enc}}`;
@@ -72,7 +72,7 @@ function environmentFunctions(environment: NodeJS.ProcessEnv): string {
 
 /** Helm's message quotes the template and the environment, so only its gist is kept. */
 function withoutValues(message: string, templates: Template[]): Error {
-  const culprit = templates[Number(/\/\* override (\d+) \*\//.exec(message)?.[1])];
+  const culprit = templates[Number(/results\.yaml:(\d+)/.exec(message)?.[1]) - 2];
   const keys = (culprit ? [culprit] : templates).map(({ key }) => `"${key}"`).join(' or ');
   const cause = message.includes('cannot parse template')
     ? 'is not a valid Go template once its $variables are replaced'

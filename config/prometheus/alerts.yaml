@@ -1,0 +1,70 @@
+# Every replica reports the state of the fleet, so the rules take the maximum over an operator's pods.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: chartwright
+spec:
+  groups:
+    - name: chartwright
+      rules:
+        - alert: ChartwrightReleaseStalled
+          expr: max by (namespace, job, kind) (chartwright_releases{state="stalled"}) > 0
+          for: 5m
+          labels: { severity: warning }
+          annotations:
+            summary: '{{ $value }} of kind {{ $labels.kind }} wait for a person.'
+            description: The message of each one's Stalled condition names the remedy.
+        - alert: ChartwrightReleaseFailing
+          expr: max by (namespace, job, kind, state) (chartwright_releases{state=~"failed|unhealthy"}) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: '{{ $value }} of kind {{ $labels.kind }} are {{ $labels.state }}.'
+            description: The message of each one's Ready condition names the cause.
+        - alert: ChartwrightRolloutHalted
+          expr: max by (namespace, job, kind, resource_namespace, resource_name) (chartwright_rollout_halted) > 0
+          for: 1m
+          labels: { severity: critical }
+          annotations:
+            summary: 'A rollout halted at {{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.resource_name }}.'
+            description: The other resources of that kind stay as they are until it is mended or the chart changes.
+        - alert: ChartwrightDriftContested
+          expr: sum by (namespace, job, kind) (increase(chartwright_drift_total{result="contested"}[30m])) > 0
+          labels: { severity: warning }
+          annotations:
+            summary: 'Another controller keeps changing the objects of a {{ $labels.kind }}.'
+            description: An event on the resource names the paths. List them under drift.ignore, or stop the other.
+        - alert: ChartwrightWatchFailing
+          expr: max by (namespace, job, resource) (chartwright_watch_failing_seconds) > 120
+          labels: { severity: critical }
+          annotations:
+            summary: 'The operator does not see changes to {{ $labels.resource }}.'
+            description: Its log has the API server's error.
+        - alert: ChartwrightConfigurationBroken
+          expr: max by (namespace, job) (chartwright_configuration_broken) > 0
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: The watches file has a fault, so the operator would not survive a restart.
+            description: It goes on with the last good file. Its log names the line.
+        - alert: ChartwrightChartSourceFailing
+          expr: max by (namespace, job, kind) (chartwright_chart_source_failing) > 0
+          for: 15m
+          labels: { severity: warning }
+          annotations:
+            summary: 'The chart for {{ $labels.kind }} cannot be read or fetched.'
+            description: Running releases are not affected. The operator's log has the cause.
+        - alert: ChartwrightQueueStuck
+          expr: max by (namespace, job, kind) (chartwright_queue_depth) > 0
+          for: 30m
+          labels: { severity: warning }
+          annotations:
+            summary: 'The queue for {{ $labels.kind }} has not been empty for half an hour.'
+            description: Look for hooks that hang, or give the operator more CPU and memory.
+        - alert: ChartwrightNoLeader
+          expr: max by (namespace, job, name) (leader_election_master_status and on (namespace, job, instance) chartwright_configuration_broken) == 0
+          for: 5m
+          labels: { severity: critical }
+          annotations:
+            summary: 'No Chartwright pod holds the Lease {{ $labels.name }}.'
+            description: Either another program holds it, or the operator may not write it. Its log says which.

@@ -1,0 +1,85 @@
+import { pino } from 'pino';
+import { expect, onTestFinished, test } from 'vitest';
+import { pathOf } from '../../src/kube/object.ts';
+import { LeaderElection } from '../../src/runtime/leader-election.ts';
+import { Lease, LEASES } from '../../src/runtime/lease.ts';
+import { startApiProxy } from '../support/api-proxy.ts';
+import { sharedCluster } from '../support/cluster.ts';
+import { until } from '../support/tools.ts';
+
+const cluster = sharedCluster();
+const QUICK = { leaseDuration: 4000, renewDeadline: 3000, retryPeriod: 200 };
+/** Nothing polls or expires within a test, so whatever happens comes from the watch. */
+const GLACIAL = { leaseDuration: 3_000_000, renewDeadline: 2_000_000, retryPeriod: 1_000_000 };
+
+async function setUp(timing) {
+  const lease = { namespace: await cluster.namespace(), name: 'operator' };
+  const history = [];
+  function stand(name, client = cluster.client) {
+    const log = pino(
+      {},
+      { write: (line) => history.push(`${name}: ${JSON.parse(line).msg.replace(/ while .*/, '')}`) },
+    );
+    const election = new LeaderElection({ client, lease, log, timing, onLost: () => history.push(`${name}: lost`) });
+    onTestFinished(() => election.resign());
+    return election;
+  }
+  return { lease, path: pathOf(LEASES, lease), history, stand };
+}
+
+test('one of many candidates leads, and each resignation hands over to one other', async () => {
+  const { path, history, stand } = await setUp(GLACIAL);
+  let candidates = ['a', 'b', 'c', 'd'].map((name) => stand(name));
+  await until(() => history.length === candidates.length);
+  while (candidates.length > 0) {
+    const leader = await until(() => candidates.find(({ leading }) => leading));
+    expect(candidates.filter(({ leading }) => leading)).toHaveLength(1);
+    await leader.resign();
+    candidates = candidates.filter((candidate) => candidate !== leader);
+  }
+  expect((await cluster.client.get(path)).spec).toMatchObject({ holderIdentity: '', leaseTransitions: 3 });
+});
+
+test('a leader whose requests hang gives up before another starts', async () => {
+  const [{ history, stand }, proxy] = await Promise.all([setUp(QUICK), startApiProxy(cluster)]);
+  await stand('a', proxy.client).elected;
+  const standby = stand('b');
+  await until(() => history.includes('b: standing by'));
+  proxy.silence();
+  await standby.elected;
+  expect(history.filter((line) => !line.includes('cannot claim'))).toEqual([
+    'a: leading',
+    'b: standing by',
+    'a: lost',
+    'b: leading',
+  ]);
+});
+
+test('a leader gives up as soon as the Lease names another, and leaves it so', async () => {
+  const { path, history, stand } = await setUp(GLACIAL);
+  const leader = stand('a');
+  await leader.elected;
+  await cluster.client.patch(path, { spec: { holderIdentity: 'other' } });
+  await until(() => history.includes('a: lost'));
+  await leader.resign();
+  expect((await cluster.client.get(path)).spec.holderIdentity).toBe('other');
+});
+
+test('a deleted Lease goes back to its holder, not to a standby', async () => {
+  const { lease, path } = await setUp();
+  const [holder, standby] = [1, 2].map(() => new Lease(cluster.client, lease, 600));
+  const { signal } = new AbortController();
+  await holder.claim(signal);
+  await standby.claim(signal);
+  await cluster.client.delete(path);
+  expect(await standby.claim(signal)).toBe(holder.identity);
+  expect(await holder.claim(signal)).toBe(holder.identity);
+  expect((await cluster.client.get(path)).spec.holderIdentity).toBe(holder.identity);
+});
+
+test("a holder's slow clock does not make its claim look expired", async () => {
+  const { lease } = await setUp();
+  const spec = { holderIdentity: 'other', leaseDurationSeconds: 600, renewTime: '2001-01-01T00:00:00.000000Z' };
+  await cluster.client.create(pathOf(LEASES, { namespace: lease.namespace }), { metadata: lease, spec });
+  expect(await new Lease(cluster.client, lease, 1).claim(new AbortController().signal)).toBe('other');
+});
