@@ -25,7 +25,6 @@ interface Entry {
   origins: Set<string>;
   running: number;
   usedAt: number;
-  /** Whether a release is known to rest on it. */
   recalled: boolean;
 }
 
@@ -78,7 +77,10 @@ export class ChartCache {
   async once(origin: string, pull: () => Promise<Ready>): Promise<Ready> {
     const [known] = this.from(origin);
     if (known) return known;
-    const running = this.pulls.get(origin) ?? pull().finally(() => this.pulls.delete(origin));
+    const underWay = this.pulls.get(origin);
+    // Another feed's pull may fail for reasons of its own, such as being stopped.
+    if (underWay) return underWay.catch(() => this.once(origin, pull));
+    const running = pull().finally(() => this.pulls.delete(origin));
     this.pulls.set(origin, running);
     return running;
   }
@@ -89,6 +91,7 @@ export class ChartCache {
     return entries.sort((one, other) => other.usedAt - one.usedAt).map(({ ready }) => ready);
   }
 
+  /** Also marks the chart as one that releases rest on, which is why feeds call it for a chart they replace. */
   recall(digest: string): Ready | undefined {
     const entry = this.entries.get(digest);
     if (!entry) return undefined;
@@ -97,10 +100,10 @@ export class ChartCache {
     return entry.ready;
   }
 
-  /** Counts as a use, so that a chart that has just been replaced is not the first to go. */
-  touch({ digest }: Chart): void {
-    const entry = this.entries.get(digest);
-    if (entry) entry.usedAt = ++this.clock;
+  /** What a stopped feed held may be asked for by the one that replaces it. */
+  release(user: CacheUser): void {
+    for (const { digest } of user.held()) this.recall(digest);
+    this.users.delete(user);
   }
 
   async use<Result>(chart: Chart, work: () => Promise<Result>): Promise<Result> {

@@ -31,18 +31,20 @@ export class ChartLibrary {
 
   /** A local chart is ready, or this throws. A remote one loads in the background. */
   async open(watch: ChartRequest & Pick<Watch, 'chartPollPeriod'>, onChange: () => void): Promise<ChartFeed> {
-    const { source } = watch;
+    const { source, chartCredentials } = watch;
     const shared = { ...this.options, cache: this.cache, range: rangeOf(watch), onChange };
     if ('path' in source) return LocalFeed.open({ ...shared, source });
-    throw new Error('remote chart sources are not supported yet');
+    const { RemoteFeed } = await import('./remote/feed.ts');
+    return new RemoteFeed({ ...shared, source, chartCredentials, pollPeriod: watch.chartPollPeriod });
   }
 
   /** The newest chart in the range, once. */
   async fetch(request: ChartRequest): Promise<Chart> {
-    const { source } = request;
+    const { source, chartCredentials } = request;
     const shared = { ...this.options, cache: this.cache, range: rangeOf(request) };
     if ('path' in source) return (await new LocalSource({ ...shared, source }).readSteady()).ready.chart;
-    throw new Error('remote chart sources are not supported yet');
+    const { Puller } = await import('./remote/puller.ts');
+    return new Puller({ ...shared, source, chartCredentials }).pullNewest();
   }
 }
 

@@ -59,8 +59,7 @@ export class LocalFeed implements ChartFeed, CacheUser {
   stop(): void {
     this.stopped = true;
     this.follower.stop();
-    this.options.cache.touch(this.current.chart);
-    this.options.cache.users.delete(this);
+    this.options.cache.release(this);
   }
 
   held(): Chart[] {
@@ -83,6 +82,7 @@ export class LocalFeed implements ChartFeed, CacheUser {
     return current.state === 'ready' ? current : pickFrom(cache.from(source.path));
   }
 
+  /** Resolves to whether the files were usable. A fault may pass without an edit, as when the disk was full. */
   private async reload(stamp: string): Promise<boolean> {
     const { cache, log, onChange } = this.options;
     let [ready, problem]: [Ready | undefined, string | undefined] = [this.current, undefined];
@@ -92,15 +92,15 @@ export class LocalFeed implements ChartFeed, CacheUser {
       problem = messageOf(error);
     }
     if (!ready) return false;
-    if (this.stopped || (ready === this.current && problem === this.problem)) return true;
+    if (this.stopped || (ready === this.current && problem === this.problem)) return problem === undefined;
     const { name, version, digest } = ready.chart;
     if (problem) log.warn(`${problem}. The last good chart stays in use`);
     else log.info({ chart: name, version, digest }, 'Loaded the edited chart');
-    cache.touch(this.current.chart);
+    cache.recall(this.current.chart.digest);
     this.current = ready;
     this.problem = problem;
     this.pinned.clear();
     onChange();
-    return true;
+    return problem === undefined;
   }
 }

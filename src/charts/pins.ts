@@ -4,7 +4,7 @@ import type { ChartChoice } from './chart.ts';
 /** Pins are written by tenants, so a feed remembers only so many. */
 export const MOST_PINS = 1000;
 
-type Refusal = Extract<ChartChoice, { message: string }>;
+export type Refusal = Extract<ChartChoice, { message: string }>;
 
 /** Why a pin can never be met, whatever the source holds. */
 export function refusePin(pin: string, range: VersionRange | undefined): Refusal | undefined {
@@ -29,5 +29,5 @@ export function pickVersion(
 }
 
 function outsideRange(pin: string, range: VersionRange): Refusal {
-  return { state: 'refused', message: `version ${pin} is outside the watch's chartVersion ${range.text}` };
+  return { state: 'refused', message: `version ${pin} is outside the watch's range ${range.text}` };
 }

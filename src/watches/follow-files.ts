@@ -22,7 +22,7 @@ export interface FollowOptions {
 
 const POLL_MS = 400;
 const SETTLE_MS = 300;
-const RETRY_MS = 2000;
+const FIRST_RETRY_MS = 2000;
 /** For file systems that send no events. */
 const SWEEP_MS = 30_000;
 
@@ -50,6 +50,7 @@ async function follow({ root, survey, since, onSettled }: FollowOptions, signal:
   let watched: string | undefined;
   let watchers: FSWatcher[] = [];
   let lookAt = 0;
+  let retryIn = FIRST_RETRY_MS;
   const unwatch = (): void => watchers.forEach((watcher) => watcher.close());
   signal.addEventListener('abort', unwatch);
 
@@ -64,6 +65,7 @@ async function follow({ root, survey, since, onSettled }: FollowOptions, signal:
       unwatch();
       watchers = folders.flatMap((folder) => watchFolder(folder, () => (lookAt = 0)));
       watched = stamp;
+      retryIn = FIRST_RETRY_MS;
       // An edit between the survey and the start of the watch sent no event.
       lookAt = 0;
     }
@@ -73,7 +75,8 @@ async function follow({ root, survey, since, onSettled }: FollowOptions, signal:
     else if (!signal.aborted && (await onSettled(stamp))) handled = stamp;
     else {
       handled = undefined;
-      lookAt = Math.min(lookAt, performance.now() + RETRY_MS);
+      lookAt = Math.min(lookAt, performance.now() + retryIn);
+      retryIn *= 2;
     }
   }
 }

@@ -1,0 +1,53 @@
+import { valueAt } from '../../formats/json.ts';
+import type { OciReference } from '../../formats/oci-reference.ts';
+import { readJson } from './body.ts';
+import { isLoopback } from './proxy.ts';
+import type { WebClient, WebRequest, WebResponse } from './web.ts';
+
+/** Requests to one repository of an OCI registry, logging in as the registry asks. */
+export class RegistryApi {
+  private readonly base: URL;
+  private authorization?: string;
+
+  constructor(private readonly reference: OciReference) {
+    const host = reference.host === 'docker.io' ? 'registry-1.docker.io' : reference.host;
+    this.base = new URL(`https://${host}/v2/${reference.repository}/`);
+  }
+
+  async send(web: WebClient, path: string, request: WebRequest = {}): Promise<WebResponse> {
+    const response = await this.attempt(web, path, request);
+    if (response.status !== 401 || response.url.origin !== this.base.origin) return response;
+    response.message.destroy();
+    const challenge = response.message.headers['www-authenticate'] ?? '';
+    this.authorization = /^bearer /i.test(challenge) ? await this.fetchToken(web, challenge) : web.credentials.basic;
+    return this.attempt(web, path, request);
+  }
+
+  private async attempt(web: WebClient, path: string, request: WebRequest): Promise<WebResponse> {
+    const authorization = { origin: this.base.origin, value: this.authorization };
+    try {
+      return await web.send(new URL(path, this.base), { ...request, authorization });
+    } catch (error) {
+      const speaksNoTls = valueAt(error, ['cause', 'code']) === 'EPROTO';
+      if (!speaksNoTls || !isLoopback(this.base) || this.base.protocol === 'http:') throw error;
+      this.base.protocol = 'http:';
+      return this.attempt(web, path, request);
+    }
+  }
+
+  /** The token service is often on another host. The registry itself names it, so it is trusted with the login. */
+  private async fetchToken(web: WebClient, challenge: string): Promise<string> {
+    const parameter = (name: string): string => new RegExp(`\\b${name}="?([^",]*)`, 'i').exec(challenge)?.[1] ?? '';
+    const realm = URL.canParse(parameter('realm')) ? new URL(parameter('realm')) : undefined;
+    if (!realm || !(realm.protocol === 'https:' || (isLoopback(realm) && isLoopback(this.base)))) {
+      throw new Error(`${this.base.host} names no token service that can be reached over HTTPS`);
+    }
+    if (parameter('service')) realm.searchParams.set('service', parameter('service'));
+    realm.searchParams.set('scope', `repository:${this.reference.repository}:pull`);
+    const authorization = { origin: realm.origin, value: web.credentials.basic };
+    const { json } = await readJson(await web.send(realm, { authorization }));
+    const token = valueAt(json, ['token']) || valueAt(json, ['access_token']);
+    if (typeof token !== 'string') throw new Error(`${realm.host} gave no token`);
+    return `Bearer ${token}`;
+  }
+}

@@ -1,0 +1,62 @@
+import { readChartArchive, streamBody } from './body.ts';
+import { readIndex, type IndexEntry } from './index-file.ts';
+import type { Download, RemoteSource } from './source.ts';
+import { shown, type WebClient, type WebRequest } from './web.ts';
+
+const LARGEST_INDEX_MIB = 512;
+
+/** One chart in a Helm repository. */
+export class Repository implements RemoteSource {
+  readonly name: string;
+  readonly host: string;
+  private readonly base: URL;
+  private entries = new Map<string, IndexEntry>();
+  private etag?: string;
+
+  constructor(
+    url: string,
+    private readonly chart: string,
+  ) {
+    this.base = new URL(url);
+    this.base.pathname = this.base.pathname.replace(/\/(index\.yaml)?$|$/, '/');
+    this.host = this.base.host;
+    this.name = `chart ${chart} in ${shown(this.base)}`;
+  }
+
+  async versions(web: WebClient): Promise<string[]> {
+    const headers = { 'Accept-Encoding': 'gzip', ...(this.etag && { 'If-None-Match': this.etag }) };
+    const response = await web.send(this.resolve('index.yaml'), { ...this.access(web), headers });
+    if (response.status === 304 && this.etag) response.message.destroy();
+    else {
+      this.entries = await readIndex(streamBody(response, { mostMib: LARGEST_INDEX_MIB, decode: true }), this.chart);
+      this.etag = response.message.headers.etag;
+    }
+    return [...this.entries.keys()];
+  }
+
+  locate(web: WebClient, version: string): Promise<Download | undefined> {
+    const entry = this.entries.get(version);
+    return Promise.resolve(
+      entry && {
+        origin: entry.digest ?? `${this.name} ${version} ${entry.url}`,
+        read: async () => readChartArchive(await web.send(this.resolve(entry.url), this.access(web)), entry.digest),
+      },
+    );
+  }
+
+  /** Like Helm, it passes the repository's query on to relative URLs. */
+  private resolve(reference: string): URL {
+    const url = new URL(reference, this.base);
+    if (!/^https?:$/.test(url.protocol)) {
+      throw new Error(
+        `the index points to ${url.protocol}//${url.host}${url.pathname}; name a registry directly as the chart`,
+      );
+    }
+    if (url.origin === this.base.origin) url.search ||= this.base.search;
+    return url;
+  }
+
+  private access(web: WebClient): WebRequest {
+    return { authorization: { origin: this.base.origin, value: web.credentials.basic } };
+  }
+}

@@ -1,0 +1,138 @@
+import { writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import path from 'node:path';
+import { pipeline } from 'node:stream';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { REGISTRY_LOGIN, registryMissing, startRegistry } from '../support/registry.ts';
+import { basic, packChart, serve } from '../support/repository.ts';
+import { tempFolder } from '../support/tools.ts';
+import { answered, chartFolder, helm, makeLibrary, render, soon } from './library.ts';
+
+const oci = (reference) => ({ type: 'oci', reference });
+const named = (name) => chartFolder({ 'Chart.yaml': `apiVersion: v2\nname: ${name}\nversion: 1.0.0` });
+
+describe.skipIf(registryMissing)('docker-registry', () => {
+  let registry;
+  beforeAll(async () => {
+    registry = await startRegistry();
+    for (const version of ['1.0.0', '1.1.0']) await registry.publish(chartFolder(), { version });
+  });
+
+  test('serves what helm pushed, with + as _ in the tag', async () => {
+    const file = path.join(tempFolder(), 'pushed.tgz');
+    writeFileSync(file, packChart(named('pushed'), { version: '1.2.0+build.7' }).archive);
+    await helm.run({ args: ['push', file, `oci://${registry.host}/charts`, '--plain-http'] });
+    const library = makeLibrary();
+    const chart = await library.fetch(oci(registry.reference('pushed')), { chartVersion: '1.2.0+build.7' });
+    expect(chart.version).toBe('1.2.0+build.7');
+    expect(await render(chart)).toContain('name: first');
+    expect(await library.fetch(oci(`${registry.reference('pushed')}:1.2.0+build.7`))).toBe(chart);
+  });
+
+  test('is polled for new tags, and each version is pulled once', async () => {
+    const folder = named('polled');
+    await registry.publish(folder, { version: '1.0.0' });
+    await registry.publish(folder, { version: '9.0.0', tag: 'latest' });
+    const feed = await makeLibrary().open(oci(registry.reference('polled')));
+    expect((await answered(() => feed.choose())).chart.version).toBe('1.0.0');
+    await registry.publish(folder, { version: '1.1.0' });
+    await soon(() => feed.choose().chart.version === '1.1.0');
+    const count = (request) =>
+      registry.requests().filter((each) => each.startsWith(`GET /v2/charts/polled/${request}`)).length;
+    const polls = count('tags');
+    await soon(() => count('tags') > polls + 1);
+    feed.stop();
+    expect([count('blobs'), count('manifests'), feed.changes.count]).toEqual([2, 2, 2]);
+  });
+
+  test('a tag is followed when it moves, and a digest never does', async () => {
+    const folder = named('fixed');
+    const digest = await registry.publish(folder, { version: '1.0.0-rc.1', tag: 'stable' });
+    const library = makeLibrary();
+    const feed = await library.open(oci(`${registry.reference('fixed')}:stable`));
+    const { chart } = await answered(() => feed.choose());
+    await registry.publish(folder, { version: '2.0.0', tag: 'stable' });
+    await soon(() => feed.choose().chart.version === '2.0.0');
+    feed.stop();
+    expect(await library.fetch(oci(`${registry.reference('fixed')}:stable@${digest}`))).toBe(chart);
+    await expect(library.fetch(oci(`${registry.reference('fixed')}:gone`))).rejects.toThrow('fixed:gone has no');
+    await expect(library.fetch(oci(registry.reference('absent')))).rejects.toThrow('404');
+  });
+
+  test('asks for a login, and its going away leaves the answer', async () => {
+    const guarded = await startRegistry({ authenticated: true });
+    await guarded.publish(chartFolder());
+    const source = oci(guarded.reference('web'));
+    const pull = { '.dockerconfigjson': JSON.stringify({ auths: { [guarded.host]: REGISTRY_LOGIN } }) };
+    const library = makeLibrary({ secrets: { pull, wrong: { ...REGISTRY_LOGIN, password: 'no' } } });
+    await expect(library.fetch(source)).rejects.toThrow('401 Unauthorized; check chartCredentials');
+    await expect(library.fetch(source, { chartCredentials: 'wrong' })).rejects.toThrow('401');
+    const feed = await library.open(source, { chartCredentials: 'pull' });
+    const good = await answered(() => feed.choose());
+    await guarded.stop();
+    await soon(() => feed.problem?.includes('ECONNREFUSED'));
+    feed.stop();
+    expect(feed.choose()).toEqual({ state: 'ready', chart: good.chart });
+  });
+
+  /** Passes requests on to the registry, unless `intercept` has answered. */
+  function gateway(intercept, alter = (_url, body) => body) {
+    return serve(async (request, response) => {
+      if (intercept(request, response)) return;
+      const { method, url, headers } = request;
+      const answer = await fetch(`http://${registry.host}${url}`, {
+        method,
+        headers: { accept: headers.accept ?? '*/*' },
+      });
+      response.writeHead(answer.status).end(alter(url, Buffer.from(await answer.arrayBuffer())));
+    });
+  }
+
+  test('behind a token service, with paged tags and blobs on another host', async () => {
+    let issued = 0;
+    const tokens = await serve(({ headers }, response) =>
+      headers.authorization === basic(REGISTRY_LOGIN)
+        ? response.end(`{"token":"t${++issued}"}`)
+        : response.writeHead(401).end(),
+    );
+    const storage = await gateway(() => false);
+    const front = await gateway(({ url, headers }, response) => {
+      const challenge = { 'www-authenticate': `Bearer realm="${tokens.url}/token",service="charts"` };
+      // The first token expires in the middle of the pull.
+      const valid = url.includes('/blobs/') ? 'Bearer t2' : 'Bearer t1';
+      if (headers.authorization !== valid) return response.writeHead(401, challenge).end();
+      if (url.includes('/blobs/')) return response.writeHead(307, { location: storage.url + url }).end();
+      if (url.endsWith('/list'))
+        return response.writeHead(200, { link: `<${url}?last=1.0.0>; rel="next"` }).end('{"tags":["1.0.0"]}');
+    });
+    const source = oci(`oci://127.0.0.1:${front.port}/charts/web`);
+    const library = makeLibrary({ secrets: { pull: REGISTRY_LOGIN } });
+    expect(await library.fetch(source, { chartCredentials: 'pull' })).toMatchObject({ version: '1.1.0' });
+    expect(decodeURIComponent(tokens.requests[0].url)).toBe('/token?service=charts&scope=repository:charts/web:pull');
+    expect(storage.requests.map(({ headers }) => headers.authorization)).toEqual([undefined]);
+    await expect(library.fetch(source)).rejects.toThrow('/token answered 401');
+  });
+
+  test.each(['/blobs/', '/manifests/sha256'])('content at %s must match its digest', async (part) => {
+    const { port } = await gateway(
+      () => false,
+      (url, body) => (url.includes(part) ? Buffer.concat([body, Buffer.from(' ')]) : body),
+    );
+    await expect(makeLibrary().fetch(oci(`oci://127.0.0.1:${port}/charts/web`))).rejects.toThrow(
+      'but the source states',
+    );
+  });
+
+  test('plain HTTP is not tried for a host other than loopback', async () => {
+    const proxy = await serve((_, response) => response.writeHead(500).end());
+    proxy.server.on('connect', (_, socket) => {
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(socket, connect(proxy.port, '127.0.0.1'), socket, () => {});
+    });
+    const library = makeLibrary({ environment: { HTTPS_PROXY: proxy.url, HTTP_PROXY: proxy.url } });
+    await expect(library.fetch(oci('oci://registry.test/charts/web'))).rejects.toThrow(
+      /cannot reach registry.test.*wrong version/,
+    );
+    expect(proxy.requests).toEqual([]);
+  });
+});

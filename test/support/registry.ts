@@ -1,0 +1,71 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import path from 'node:path';
+import { basic, packChart, sha256, writeFiles } from './repository.ts';
+import { afterFile, tempFolder, until } from './tools.ts';
+
+/** For `describe.skipIf`. CI never skips. */
+export const registryMissing = !process.env.CI && spawnSync('docker-registry', ['--version']).error !== undefined;
+
+export const REGISTRY_LOGIN = { username: 'robot', password: 'open-sesame' };
+/** The registry takes only bcrypt, which Node lacks. */
+const HTPASSWD = 'robot:$2b$04$chartwrighttestsaltabeMdOhHg3/z5LLYz9CGtOiRMNfRlvLHLu';
+
+/** Debian's docker-registry on loopback, over plain HTTP. With `authenticated` it asks for `REGISTRY_LOGIN`. */
+export async function startRegistry({ authenticated = false } = {}) {
+  const folder = tempFolder();
+  const configuration = {
+    version: '0.1',
+    storage: { inmemory: {} },
+    http: { addr: '127.0.0.1:0' },
+    ...(authenticated && { auth: { htpasswd: { realm: 'charts', path: path.join(folder, 'htpasswd') } } }),
+  };
+  writeFiles(folder, { 'config.yml': JSON.stringify(configuration), htpasswd: HTPASSWD });
+  const child = spawn('docker-registry', ['serve', path.join(folder, 'config.yml')]);
+  const closed = once(child, 'close');
+  let output = '';
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
+  const stop = async () => void (child.kill() && (await closed));
+  afterFile(stop);
+  const host = await Promise.race([
+    until(() => /listening on (127\.0\.0\.1:\d+)/.exec(output)?.[1]),
+    closed.then(() => Promise.reject(new Error(`docker-registry ended: ${output}`))),
+  ]);
+
+  async function send(method, target, body?, type = 'application/octet-stream') {
+    const headers = { authorization: basic(REGISTRY_LOGIN), 'content-type': type };
+    const response = await fetch(new URL(target, `http://${host}`), { method, body, headers });
+    if (!response.ok) throw new Error(`${method} ${target}: ${await response.text()}`);
+    return response.headers;
+  }
+
+  async function upload(name, mediaType, data) {
+    const digest = `sha256:${sha256(data)}`;
+    const location = (await send('POST', `/v2/charts/${name}/blobs/uploads/`)).get('location');
+    await send('PUT', `${location}&digest=${digest}`, data);
+    return { mediaType, digest, size: data.length };
+  }
+
+  return {
+    host,
+    stop,
+    reference: (name) => `oci://${host}/charts/${name}`,
+    /** Takes the options of `packChart`, and a `tag` other than the version. Resolves to the manifest's digest. */
+    async publish(chartFolder, { tag, ...options } = {}) {
+      const { metadata, archive } = packChart(chartFolder, options);
+      const { name, version } = metadata;
+      const config = await upload(
+        name,
+        'application/vnd.cncf.helm.config.v1+json',
+        Buffer.from(JSON.stringify(metadata)),
+      );
+      const layer = await upload(name, 'application/vnd.cncf.helm.chart.content.v1.tar+gzip', archive);
+      const manifest = JSON.stringify({ schemaVersion: 2, config, layers: [layer] });
+      const target = `/v2/charts/${name}/manifests/${tag ?? version.replace('+', '_')}`;
+      await send('PUT', target, manifest, 'application/vnd.oci.image.manifest.v1+json');
+      return `sha256:${sha256(manifest)}`;
+    },
+    /** The requests that the registry has logged, as `GET /v2/…`. */
+    requests: () => [...output.matchAll(/"(\w+ \/v2\/\S*) HTTP/g)].map(([, request]) => request),
+  };
+}

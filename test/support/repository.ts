@@ -1,0 +1,101 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import path from 'node:path';
+import { create } from 'tar';
+import { parse, stringify } from 'yaml';
+import { afterFile, tempFolder } from './tools.ts';
+
+export function sha256(data) {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+export function basic({ username, password }) {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}
+
+export function writeFiles(folder, files) {
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    writeFileSync(path.join(folder, name), content);
+  }
+  return folder;
+}
+
+/** The .tgz of a folder, as `tar czf` makes it. */
+export function packFolder(folder) {
+  const file = path.join(tempFolder(), 'chart.tgz');
+  create({ file, gzip: true, sync: true, cwd: path.dirname(folder) }, [path.basename(folder)]);
+  return readFileSync(file);
+}
+
+/** A copy of the chart in `folder`, packed with another `version` and with `files` written over its own. */
+export function packChart(folder, { version, files = {} } = {}) {
+  const copy = path.join(tempFolder(), 'chart');
+  cpSync(folder, copy, { recursive: true });
+  writeFiles(copy, files);
+  const metadata = { ...parse(readFileSync(path.join(copy, 'Chart.yaml'), 'utf8')), ...(version && { version }) };
+  writeFiles(copy, { 'Chart.yaml': stringify(metadata) });
+  return { metadata, archive: packFolder(copy) };
+}
+
+/** A server on loopback that closes after the test file. `requests` holds each one's method, URL and headers. */
+export async function serve(handle, tls?) {
+  const requests = [];
+  const listener = (request, response) => {
+    requests.push({ method: request.method, url: request.url, headers: request.headers });
+    handle(request, response);
+  };
+  const server = (tls ? https.createServer(tls, listener) : http.createServer(listener)).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  afterFile(() => server.close().closeAllConnections());
+  const { port } = server.address();
+  return { server, port, requests, url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}` };
+}
+
+/**
+ * A chart repository. With `login` ({ username, password }) it asks for basic authentication, and with `tls`
+ * ({ key, cert }) it speaks HTTPS. Setting `down` makes it answer 503.
+ */
+export async function startRepository({ login, tls } = {}) {
+  const entries = {};
+  const files = new Map();
+  const writeIndex = () => files.set('/index.yaml', stringify({ apiVersion: 'v1', entries }, { indentSeq: false }));
+  writeIndex();
+
+  const served = await serve((request, response) => {
+    const body = files.get(decodeURIComponent(new URL(request.url, served.url).pathname));
+    if (repository.down) return response.writeHead(503).end();
+    if (login && request.headers.authorization !== basic(login)) return response.writeHead(401).end();
+    if (body === undefined) return response.writeHead(404).end();
+    const etag = `"${sha256(body)}"`;
+    if (request.headers['if-none-match'] === etag) return response.writeHead(304).end();
+    response.writeHead(200, { etag }).end(body);
+  }, tls);
+
+  const repository = {
+    ...served,
+    /** What is served, by path. */
+    files,
+    down: false,
+    /** Takes the options of `packChart`, and `entry` for fields to replace in the index. */
+    publish(folder, { entry, ...options } = {}) {
+      const { metadata, archive } = packChart(folder, options);
+      const file = `${metadata.name}-${metadata.version}.tgz`;
+      files.set(`/${file}`, archive);
+      repository.withdraw(metadata.name, metadata.version);
+      entries[metadata.name].push({ ...metadata, urls: [file], digest: sha256(archive), ...entry });
+      writeIndex();
+      return { file, archive };
+    },
+    withdraw(name, version) {
+      entries[name] = (entries[name] ?? []).filter((entry) => entry.version !== version);
+      writeIndex();
+    },
+    /** The paths of the archives that were asked for, in order. */
+    downloads: () => served.requests.map(({ url }) => url).filter((url) => url.endsWith('.tgz')),
+  };
+  return repository;
+}
