@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { isMap, isScalar, parseDocument } from 'yaml';
+import { isMap, isScalar } from 'yaml';
 import { messageOf } from '../formats/errors.ts';
-import { HELM_YAML } from '../formats/helm-yaml.ts';
+import { parseHelmDocuments } from '../formats/helm-yaml.ts';
 import { readArchive, writeArchive } from './archive.ts';
 import { ChartLimits, type ChartFile } from './chart-file.ts';
 import type { Chart } from './chart.ts';
@@ -85,8 +85,9 @@ function readMetadata(
   text: string | undefined,
 ): Pick<Chart, 'name' | 'version' | 'appVersion'> & { kubeVersion?: string } {
   if (text === undefined) throw new Error('it has no Chart.yaml');
-  const { contents, errors } = parseDocument(text, HELM_YAML);
-  if (errors[0]) throw new Error(`Chart.yaml is not valid YAML at line ${errors[0].linePos?.[0].line}`);
+  const { documents, lineAt } = parseHelmDocuments(text);
+  const { contents, errors = [] } = documents[0] ?? {};
+  if (errors[0]) throw new Error(`Chart.yaml is not valid YAML at line ${lineAt(errors[0].pos[0])}`);
   const field = (key: string): string | undefined => {
     const node = isMap(contents) ? contents.get(key, true) : undefined;
     return isScalar(node) && node.value !== null ? node.source : undefined;

@@ -1,25 +1,16 @@
 import {
+  Composer,
+  Lexer,
+  LineCounter,
+  Parser,
   parseAllDocuments,
+  type Document,
   type DocumentOptions,
   type ParseOptions,
-  type ScalarTag,
   type SchemaOptions,
-  type Tags,
 } from 'yaml';
+import { goTags } from './go-yaml-tags.ts';
 import type { Json } from './json.ts';
-
-/** Go reads YAML 1.1 (`on` is true, `010` is 8), but keeps dates and `12:30` as text and takes `0o17` and `1e3`. */
-function goTags(tags: Tags): Tags {
-  const kept = (tags as ScalarTag[]).filter(({ tag, format }) => format !== 'TIME' && !tag.endsWith(':timestamp'));
-  return kept.map((tag): ScalarTag => {
-    if (tag.format === 'EXP') return { ...tag, test: /^[-+]?(?:\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)[eE][-+]?\d+$/ };
-    if (tag.test?.test('.')) return { ...tag, test: /^[-+]?(?:\d[\d_]*\.[\d_]*|\.\d[\d_]*)$/ };
-    if (tag.format !== 'OCT') return tag;
-    const resolve: ScalarTag['resolve'] = (text, onError, options) =>
-      tag.resolve(text.replace('o', ''), onError, options);
-    return { ...tag, test: /^[-+]?0o?[0-7_]+$/, resolve };
-  });
-}
 
 /** Options under which the `yaml` package reads a document as Helm and Kubernetes do. Whole numbers become bigints. */
 export const HELM_YAML: DocumentOptions & ParseOptions & SchemaOptions = {
@@ -30,19 +21,71 @@ export const HELM_YAML: DocumentOptions & ParseOptions & SchemaOptions = {
   logLevel: 'error',
 };
 
+export const MOST_ALIASES = 10_000;
+
 /** Each document that is not empty. Whole numbers are bigints only beyond 2^53. Errors never quote the text. */
 export function parseHelmYaml(text: string): Json[] {
-  return parseAllDocuments(text, HELM_YAML).flatMap((document) => {
+  const { documents, lineAt } = parseHelmDocuments(text);
+  return documents.flatMap((document) => {
     const [error] = document.errors;
     if (error)
-      throw new Error(
-        `invalid YAML at line ${error.linePos?.[0].line}: ${error.code.toLowerCase().replaceAll('_', ' ')}`,
-      );
-    const value = document.toJS({ maxAliasCount: 10_000, reviver: narrow }) as Json;
+      throw new Error(`invalid YAML at line ${lineAt(error.pos[0])}: ${error.code.toLowerCase().replaceAll('_', ' ')}`);
+    const value = valueOf(document);
     return value === null ? [] : [value];
   });
 }
 
+/** The syntax trees, with their errors. */
+export function parseHelmDocuments(text: string): {
+  documents: Document.Parsed[];
+  lineAt: (offset?: number) => number;
+} {
+  const lineCounter = new LineCounter();
+  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
+  const sound = (documents: Document.Parsed[]): boolean => documents.every(({ errors }) => errors.length === 0);
+  const strict = parseAllDocuments(text, { ...HELM_YAML, lineCounter, prettyErrors: false });
+  if (sound(strict)) return { documents: strict, lineAt };
+  // The strict errors are the ones to report, since they point at an unclosed quote and not at the end of the file.
+  const lenient = parseLeniently(text);
+  return { documents: sound(lenient) ? lenient : strict, lineAt };
+}
+
+function valueOf(document: Document.Parsed): Json {
+  try {
+    return document.toJS({ maxAliasCount: MOST_ALIASES, reviver: narrow }) as Json;
+  } catch {
+    throw new Error('invalid YAML: an alias names no anchor, refers to itself or expands too far');
+  }
+}
+
 function narrow(_key: unknown, value: unknown): unknown {
   return typeof value === 'bigint' && Number.isSafeInteger(Number(value)) ? Number(value) : value;
+}
+
+type LexerStep = () => Generator<string, unknown>;
+
+/**
+ * Go takes any indentation inside quotes and brackets, and charts rely on it. The `yaml` package has no option for
+ * that, so its lexer's least indentation is lifted for those two steps.
+ */
+function parseLeniently(text: string): Document.Parsed[] {
+  const lexer = new Lexer();
+  const inner = lexer as unknown as {
+    indentNext: number;
+    parseQuotedScalar: LexerStep;
+    parseFlowCollection: LexerStep;
+  };
+  for (const name of ['parseQuotedScalar', 'parseFlowCollection'] as const) {
+    const step = inner[name].bind(inner);
+    inner[name] = function* () {
+      const { indentNext } = inner;
+      inner.indentNext = 0;
+      const next = yield* step();
+      inner.indentNext = indentNext;
+      return next;
+    };
+  }
+  const parser = new Parser();
+  const tokens = [...lexer.lex(text)].flatMap((lexeme) => [...parser.next(lexeme)]);
+  return [...new Composer({ ...HELM_YAML, strict: false }).compose([...tokens, ...parser.end()])];
 }

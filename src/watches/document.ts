@@ -1,6 +1,6 @@
-import { LineCounter, isAlias, parseAllDocuments, visit, isScalar, type Document, type Node } from 'yaml';
+import { isAlias, isScalar, visit, type Document, type Node } from 'yaml';
 import { messageOf } from '../formats/errors.ts';
-import { HELM_YAML } from '../formats/helm-yaml.ts';
+import { MOST_ALIASES, parseHelmDocuments } from '../formats/helm-yaml.ts';
 import type { Findings } from './findings.ts';
 
 export interface WatchesDocument {
@@ -11,13 +11,9 @@ export interface WatchesDocument {
   toValue(node: Node): unknown;
 }
 
-const MOST_ALIASES = 10_000;
-
 /** The YAML of a watches file, or undefined when it is blank or, as `findings` then says, malformed. */
 export function parseWatchesDocument(text: string, findings: Findings): WatchesDocument | undefined {
-  const lineCounter = new LineCounter();
-  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-  const documents = parseAllDocuments(text, { ...HELM_YAML, lineCounter, prettyErrors: false });
+  const { documents, lineAt } = parseHelmDocuments(text);
   const [error] = documents.flatMap(({ errors }) => errors);
   if (error) return void findings.fault(lineAt(error.pos[0]), `invalid YAML: ${error.message}`);
 

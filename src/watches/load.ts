@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isSeq, type Node } from 'yaml';
 import type * as z from 'zod/mini';
 import { messageOf } from '../formats/errors.ts';
-import { valueAt, type JsonObject, type JsonPath } from '../formats/json.ts';
+import { valueAt, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
 import { parseWatchesDocument } from './document.ts';
 import { Findings } from './findings.ts';
 import { Normaliser } from './normalise.ts';
@@ -103,8 +103,15 @@ function describeIssue(issue: z.core.$ZodIssue, entry: unknown): string {
   if (issue.code === 'invalid_key') return `expected ${issue.issues[0]?.message}`;
   const value = valueAt(entry, issue.path as JsonPath);
   if (value === undefined) return `missing; expected ${issue.message}`;
-  if (typeof value !== 'object') return `expected ${issue.message}, got "${String(value).slice(0, 80)}"`;
-  return `expected ${issue.message}${issue.code === 'custom' ? '' : `, got a ${Array.isArray(value) ? 'list' : 'map'}`}`;
+  if (typeof value === 'object' && issue.code === 'custom') return `expected ${issue.message}`;
+  return `expected ${issue.message}, got ${describeValue(value)}`;
+}
+
+function describeValue(value: Json): string {
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a map';
+  // What stands before an @ may be the password in a URL.
+  const text = String(value).replace(/^.*@/s, '…@').slice(0, 80);
+  return typeof value === 'string' && /^(true|false)$/.test(text) ? `the text "${text}"` : `"${text}"`;
 }
 
 function toWatch(entry: WatchEntry, source: ChartSource): Watch {

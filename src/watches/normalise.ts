@@ -35,7 +35,8 @@ export class Normaliser {
     if (!node || isBlank(node)) return undefined;
     if (isScalar(node)) {
       if (def.type === 'string' || def.type === 'enum') return textOf(node);
-      return typeof node.value === 'bigint' ? Number(node.value) : node.value;
+      const whole = typeof node.value === 'string' && /^\d+$/.test(node.value);
+      return typeof node.value === 'bigint' || whole ? Number(node.value) : node.value;
     }
     if (isSeq(node) && def.type === 'array') {
       return node.items.map((item, index) => {

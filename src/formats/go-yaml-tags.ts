@@ -1,0 +1,58 @@
+import type { Scalar, ScalarTag, Tags } from 'yaml';
+
+const PATTERNS: Record<string, RegExp> = {
+  BIN: /^[-+]?0[bB]_*[01][01_]*$/,
+  OCT: /^[-+]?0[oO]?_*[0-7][0-7_]*$/,
+  HEX: /^[-+]?0[xX]_*[\da-fA-F][\da-fA-F_]*$/,
+  EXP: /^[-+]?(?:\d[\d_]*(?:\.[\d_]*)?|\.\d[\d_]*)[eE][-+]?\d+$/,
+};
+const DECIMAL_FRACTION = /^[-+]?(?:\d[\d_]*\.[\d_]*|\.\d[\d_]*)$/;
+
+/** Go reads YAML 1.1 (`on` is true, `010` is 8), but keeps dates and `12:30` as text and takes `0o17` and `1e3`. */
+export function goTags(tags: Tags): Tags {
+  const kept = (tags as ScalarTag[]).filter(({ tag, format }) => format !== 'TIME' && !tag.endsWith(':timestamp'));
+  return kept.map((tag): ScalarTag => {
+    if (tag.tag.endsWith(':int') || tag.tag.endsWith(':float')) return goNumber(tag);
+    if (tag.tag.endsWith(':merge')) return goMerge(tag);
+    if (tag.tag.endsWith(':binary')) return { ...tag, resolve: (text) => Buffer.from(text, 'base64').toString() };
+    return tag;
+  });
+}
+
+function goNumber(tag: ScalarTag): ScalarTag {
+  return {
+    ...tag,
+    test: PATTERNS[tag.format ?? ''] ?? (tag.test?.test('1.5') ? DECIMAL_FRACTION : tag.test),
+    resolve(text, onError, options) {
+      const value = tag.resolve(tag.format === 'OCT' ? text.replace(/o/i, '') : text, onError, options);
+      if (typeof value === 'bigint') return value < -(2n ** 63n) || value >= 2n ** 64n ? Number(value) : value;
+      return tag.format === 'EXP' && !Number.isFinite(value) ? text : value;
+    },
+  };
+}
+
+/** Against the YAML specification, Go lets `<<` replace the keys above it. */
+function goMerge(tag: ScalarTag): ScalarTag {
+  return {
+    ...tag,
+    resolve(text, onError, options) {
+      const key = tag.resolve(text, onError, options) as Scalar;
+      const addAbsent = key.addToJSMap;
+      key.addToJSMap = (context, map, value) => {
+        const merged = new Map<unknown, unknown>();
+        addAbsent?.(context, merged, value);
+        for (const [name, entry] of merged) {
+          if (map instanceof Map) map.set(name, entry);
+          else
+            Object.defineProperty(map, String(name), {
+              value: entry,
+              enumerable: true,
+              writable: true,
+              configurable: true,
+            });
+        }
+      };
+      return key;
+    },
+  };
+}

@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { watchesJsonSchema } from '../../src/watches/json-schema.ts';
+import { loadWatches } from '../../src/watches/load.ts';
+import { writeFiles } from '../support/repository.ts';
+import { tempFolder } from '../support/tools.ts';
+
+const { items } = watchesJsonSchema();
+const page = (name) => readFileSync(new URL(`../../docs/${name}.md`, import.meta.url), 'utf8');
+
+/** Each key that has a description, with its default. A map with keys of its own is described by their rows. */
+function keysOf({ properties = {}, required = [] }, prefix = '') {
+  return Object.entries(properties).flatMap(([name, schema]) => {
+    if (!schema.description) return [];
+    const plain = schema.default !== undefined && typeof schema.default !== 'object' && schema.default !== '';
+    return [
+      [prefix + name, required.includes(name) ? 'required' : plain ? `\`${schema.default}\`` : ''],
+      ...keysOf(schema, `${prefix}${name}.`),
+      ...keysOf(schema.items ?? {}, `${prefix}${name}[].`),
+      ...keysOf(schema.additionalProperties || {}, `${prefix}${name}.NAME.`),
+    ];
+  });
+}
+
+test('the docs list every key with its default, and no other', () => {
+  const rows = [...page('watches').matchAll(/^\| `([\w.[\]]+)` +\| *(.*?) *\|.*\|$/gm)].map(([, key, fallback]) => [
+    key,
+    fallback,
+  ]);
+  expect(rows.sort()).toEqual(keysOf(items).sort());
+});
+
+test.each(['watches', 'charts'])('the examples in %s.md load', async (name) => {
+  const examples = [...page(name).matchAll(/```yaml\n(- .*?)```/gs)].map(([, text]) => text);
+  expect(examples).not.toEqual([]);
+  for (const example of examples) {
+    const folder = writeFiles(tempFolder(), { 'watches.yaml': example, 'helm-charts/shop/Chart.yaml': '' });
+    expect((await loadWatches(`${folder}/watches.yaml`, { strict: true })).warnings).toEqual([]);
+  }
+});
+
+test('the schema refuses unknown keys and takes what the loader turns into text', () => {
+  expect(items).toMatchObject({
+    additionalProperties: false,
+    required: ['version', 'kind', 'chart'],
+    properties: { overrideValues: { additionalProperties: { type: ['string', 'number', 'boolean'] } } },
+  });
+});
