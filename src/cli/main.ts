@@ -6,6 +6,7 @@ import { bundleCommand } from './bundle.ts';
 import { createCommand } from './create-api.ts';
 import { generateCommand } from './generate.ts';
 import { initCommand } from './init.ts';
+import { runCommand } from './run.ts';
 import { sandboxCommand } from './sandbox.ts';
 import { validateCommand } from './validate.ts';
 import { versionCommand } from './version.ts';
@@ -14,6 +15,7 @@ import { versionCommand } from './version.ts';
 const program = new Command('chartwright').description(manifest.description).version(manifest.version);
 // `--version` after a command is that command's.
 program.enablePositionalOptions();
+program.addCommand(runCommand());
 program.addCommand(initCommand());
 program.addCommand(createCommand());
 program.addCommand(generateCommand());
