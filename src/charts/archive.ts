@@ -43,7 +43,7 @@ export async function* readArchive(
   yield* complete;
 }
 
-/** Stored without compression, the form that helm loads fastest. */
+/** Helm loads an archive faster than a folder. Compressing it would only cost time. */
 export async function writeArchive(files: AsyncIterable<ChartFile>, target: string): Promise<void> {
   async function* blocks(): AsyncGenerator<Buffer> {
     for await (const { name, data } of files) {

@@ -36,10 +36,12 @@ export function parseHelmYaml(text: string): Json[] {
 }
 
 /** The syntax trees, with their errors. */
-export function parseHelmDocuments(text: string): {
+export function parseHelmDocuments(written: string): {
   documents: Document.Parsed[];
   lineAt: (offset?: number) => number;
 } {
+  // Go takes a lone carriage return for a line break.
+  const text = written.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const sound = (documents: Document.Parsed[]): boolean => documents.every(({ errors }) => errors.length === 0);

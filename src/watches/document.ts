@@ -15,7 +15,13 @@ export interface WatchesDocument {
 export function parseWatchesDocument(text: string, findings: Findings): WatchesDocument | undefined {
   const { documents, lineAt } = parseHelmDocuments(text);
   const [error] = documents.flatMap(({ errors }) => errors);
-  if (error) return void findings.fault(lineAt(error.pos[0]), `invalid YAML: ${error.message}`);
+  if (error) {
+    findings.fault(lineAt(error.pos[0]), `invalid YAML: ${error.message}`);
+    const unseen = /^ *\t|\u00A0/m.exec(text);
+    if (unseen)
+      findings.warn(lineAt(unseen.index), 'this line has a tab or a non-breaking space; YAML needs plain spaces');
+    return undefined;
+  }
 
   const [document, ...others] = documents.filter(({ contents }) => !isBlank(contents));
   if (!document?.contents) return undefined;

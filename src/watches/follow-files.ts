@@ -1,4 +1,4 @@
-import { watch, type FSWatcher, type Stats } from 'node:fs';
+import { unwatchFile, watch, watchFile, type FSWatcher, type Stats } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 
@@ -21,10 +21,12 @@ export interface FollowOptions {
 }
 
 const POLL_MS = 400;
+/** Events this close together lead to one survey. */
+const BURST_MS = 100;
 const SETTLE_MS = 300;
 const FIRST_RETRY_MS = 2000;
 /** For file systems that send no events. */
-const SWEEP_MS = 30_000;
+const SWEEP_MS = 60_000;
 
 /** Calls `onSettled`, one call at a time, when files have changed and then stayed the same for a moment. */
 export function followFiles(options: FollowOptions): { stop(): void } {
@@ -44,40 +46,38 @@ export async function surveyFile(file: string): Promise<Survey> {
 }
 
 async function follow({ root, survey, since, onSettled }: FollowOptions, signal: AbortSignal): Promise<void> {
-  const pause = (ms: number): Promise<void> => delay(ms, undefined, { signal, ref: false });
+  const pause = (ms: number, until = signal): Promise<void> => delay(ms, undefined, { signal: until, ref: false });
+  let alarm = new AbortController();
+  const wake = (): void => alarm.abort();
   let handled = since;
-  let rootStamp: string | undefined;
   let watched: string | undefined;
   let watchers: FSWatcher[] = [];
-  let lookAt = 0;
   let retryIn = FIRST_RETRY_MS;
-  const unwatch = (): void => watchers.forEach((watcher) => watcher.close());
-  signal.addEventListener('abort', unwatch);
 
-  for (; ; await pause(POLL_MS)) {
-    const { stamp: rootNow } = await surveyFile(root);
-    if (rootNow === rootStamp && performance.now() < lookAt) continue;
-    rootStamp = rootNow;
-    lookAt = performance.now() + SWEEP_MS;
+  watchFile(root, { interval: POLL_MS, persistent: false }, wake);
+  signal.addEventListener('abort', () => {
+    unwatchFile(root, wake);
+    for (const watcher of watchers) watcher.close();
+    wake();
+  });
+
+  // Nothing happens until two surveys in a row agree: the files have settled, and none changed before it was watched.
+  for (;;) {
+    alarm = new AbortController();
     const { stamp, folders } = await survey();
     signal.throwIfAborted();
     if (stamp !== watched) {
-      unwatch();
-      watchers = folders.flatMap((folder) => watchFolder(folder, () => (lookAt = 0)));
+      for (const watcher of watchers) watcher.close();
+      watchers = folders.flatMap((folder) => watchFolder(folder, wake));
       watched = stamp;
       retryIn = FIRST_RETRY_MS;
-      // An edit between the survey and the start of the watch sent no event.
-      lookAt = 0;
+      await pause(SETTLE_MS);
+      continue;
     }
-    if (stamp === handled) continue;
-    await pause(SETTLE_MS);
-    if ((await survey()).stamp !== stamp) lookAt = 0;
-    else if (!signal.aborted && (await onSettled(stamp))) handled = stamp;
-    else {
-      handled = undefined;
-      lookAt = Math.min(lookAt, performance.now() + retryIn);
-      retryIn *= 2;
-    }
+    if (stamp !== handled) handled = (await onSettled(stamp)) ? stamp : undefined;
+    await pause(handled === undefined ? retryIn : SWEEP_MS, alarm.signal).catch(() => {});
+    retryIn = Math.min(retryIn * 2, SWEEP_MS);
+    await pause(BURST_MS);
   }
 }
 

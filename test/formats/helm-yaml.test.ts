@@ -15,6 +15,7 @@ const DOCUMENTS = {
   merges: 'a: &a {p: 1, q: 1}\nb: &b {q: 2, r: 2}\nafter: {<<: *a, p: 9}\nbefore: {p: 9, <<: *a}\nboth: {<<: [*a, *b]}',
   'a byte-order mark and CRLF':
     '\uFEFF# note\r\na: |\r\n  one\r\n  two\r\nb: >-\r\n  one\r\n  two\r\nc: "one\r\n  two"\r\nd: on\r\n',
+  'lone carriage returns': 'a: 1\rb: |\r  one\r  two\r',
   'a byte-order mark before a marker': '\uFEFF---\na: 1\n',
   'a comment that touches a value': 'a: "x"# note\nb: [1]# note',
   'lines that continue too far left':

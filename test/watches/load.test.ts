@@ -125,6 +125,15 @@ test.each([
 });
 
 describe('faults', () => {
+  test.each([WATCH.replace('  kind', '\tkind'), WATCH.replace('kind: ', 'kind:\u00A0')])(
+    'name what cannot be seen in %j',
+    async (text) => {
+      expect(await faultsOf(text)).toContain(
+        '3: warning: this line has a tab or a non-breaking space; YAML needs plain spaces',
+      );
+    },
+  );
+
   test('are listed all at once, by line', async () => {
     expect(
       await faultsOf(`${WATCH}  timeout: 5\n- group: example.com\n  kind: Web\n  verison: v2\n  chart: /nowhere\n`),
@@ -155,7 +164,6 @@ describe('faults', () => {
     ['chartVersion: *', 'invalid YAML'],
     ['fixedValues: *none', 'names no anchor'],
     ['fixedValues: &a {b: *a}', 'refers to itself'],
-    ['\ttimeout: 5m', 'invalid YAML'],
   ])('%s', async (keys, cause) => {
     const faults = await faultsOf(`${WATCH}  ${keys}`);
     expect(faults).toEqual([expect.stringContaining(cause)]);
