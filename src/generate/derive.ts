@@ -97,7 +97,7 @@ function roleNotes({ watch, discovery }: WatchedChart): string[] {
     !discovery.rendered &&
       `${chart} renders neither with its defaults nor with a sample. Put the values it needs in config/samples, and run "chartwright generate"`,
     discovery.unplaced.length > 0 &&
-      `${chart} may make ${discovery.unplaced.join(', ')}, of an API group that cannot be told. Add the rights to config/rbac/extra_role.yaml`,
+      `${chart} may make objects whose API cannot be told from its text (${discovery.unplaced.join(', ')}). Switch them on in a sample, or add the rights to config/rbac/extra_role.yaml`,
   ];
   return notes.filter((note) => typeof note === 'string');
 }

@@ -2,11 +2,12 @@ import { existsSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import path from 'node:path';
 import { shellWord } from '../sandbox/clients.ts';
-import { watchesJsonSchema } from '../watches/json-schema.ts';
 import type { Report } from './generate.ts';
+import { checkedImage } from './names.ts';
 import { draftApi, obtainChart, withEntry, type ApiFlags, type NewApi } from './new-api.ts';
 import { planConfig } from './plan.ts';
 import { DOCKERFILE } from './project/dockerfile.ts';
+import { SCHEMA_FILE, schemaText } from './project/editor-schema.ts';
 import { readText, writeFiles, type Files } from './project/files.ts';
 import { DEFAULT_DOMAIN, identityText, LONGEST_PROJECT_NAME, toProjectName } from './project/identity.ts';
 import { loadProject, type Project } from './project/project.ts';
@@ -24,7 +25,6 @@ export interface Place {
   packageFolder: string;
 }
 
-const SCHEMA_FILE = 'watches.schema.json';
 const EMPTY_WATCHES = `# yaml-language-server: $schema=./${SCHEMA_FILE}\n[]\n`;
 
 /** Starts a project, with its first kind if the flags name one. Nothing is written unless all of it can be. */
@@ -48,7 +48,7 @@ export async function init(bench: Workbench, place: Place, flags: InitFlags): Pr
       `--project-name must be up to ${LONGEST_PROJECT_NAME} lower-case letters, digits and "-", a letter first`,
     );
   }
-  const image = flags.image ?? defaultImage(identity.projectName);
+  const image = checkedImage(flags.image) ?? defaultImage(identity.projectName);
 
   // Planned against an empty folder, so that every file that is in the way shows up below.
   const project: Project = { ...identity, folder, apis: [], warnings: [] };
@@ -62,7 +62,7 @@ export async function init(bench: Workbench, place: Place, flags: InitFlags): Pr
     ['PROJECT', identityText(identity)],
     ['Dockerfile', DOCKERFILE],
     ['watches.yaml', api ? withEntry(EMPTY_WATCHES, api.entry) : EMPTY_WATCHES],
-    [SCHEMA_FILE, `${JSON.stringify(watchesJsonSchema(), null, 2)}\n`],
+    [SCHEMA_FILE, schemaText()],
     // The Dockerfile copies this folder even when every chart is remote.
     ...(api ? [] : [['helm-charts/.gitkeep', ''] as const]),
     ...plan.files,
@@ -117,8 +117,8 @@ function nextSteps({ watch }: NewApi, { packageFolder }: Place, image: string): 
     '  chartwright sandbox',
     '',
     'Ship it, with an image that your cluster can pull named in config/manager/kustomization.yaml:',
-    `  docker build --build-context chartwright=${shellWord(packageFolder)} --tag ${shellWord(image)} .`,
-    `  docker push ${shellWord(image)}`,
+    `  docker build --build-context chartwright=${shellWord(packageFolder)} --tag ${image} .`,
+    `  docker push ${image}`,
     '  kubectl apply -k config/default',
     '  kubectl apply -k config/samples',
     '',

@@ -23,3 +23,8 @@ export function labelOf(text: string): string {
     .filter(Boolean)
     .join('-');
 }
+
+export function checkedImage(reference: string | undefined): string | undefined {
+  if (reference === undefined || /^[a-z0-9][\w./:-]*(@sha256:[0-9a-f]{64})?$/.test(reference)) return reference;
+  throw new Error(`--image must be a reference such as registry.example.org/shop-operator:1.0.0, not "${reference}"`);
+}

@@ -1,7 +1,8 @@
 import path from 'node:path';
 import { messageOf } from '../formats/errors.ts';
 import { derive } from './derive.ts';
-import { derivedText, stateOf } from './project/derived.ts';
+import { derivedText, sameData, stateOf } from './project/derived.ts';
+import { SCHEMA_FILE, schemaText } from './project/editor-schema.ts';
 import { manifestsUnder, readText, withResources, type Files } from './project/files.ts';
 import type { Project } from './project/project.ts';
 import { defaultImage, scaffoldFolders } from './project/scaffold.ts';
@@ -58,6 +59,8 @@ export async function planConfig(bench: Workbench, project: Project, options: Pl
     }
   }
 
+  const editorSchema = await readText(folder, SCHEMA_FILE);
+  if (editorSchema !== undefined && !sameData(editorSchema, schemaText())) plan.files.set(SCHEMA_FILE, schemaText());
   for (const base of Object.keys(scaffold)) await listResources(plan, { folder, base, created });
   return plan;
 }

@@ -8,6 +8,7 @@ import { leavesOf, valueAt, type JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { KUBECTL } from '../../sandbox/programs.ts';
 import type { Report } from '../generate.ts';
+import { checkedImage } from '../names.ts';
 import { planConfig } from '../plan.ts';
 import { toYaml, writeFiles, type Files } from '../project/files.ts';
 import { isObject, isOfKind, readManifests, type Manifest } from '../project/manifests.ts';
@@ -36,7 +37,10 @@ export async function bundle(bench: Workbench, folder: string, flags: BundleFlag
   const { files: stale } = await planConfig(bench, project);
   if (stale.size > 0) throw new Error('config/ is out of date. Run "chartwright generate" first');
 
-  const installation = sortInstallation(await kustomize(bench, path.join(folder, 'config/default')), flags.image);
+  const installation = sortInstallation(
+    await kustomize(bench, path.join(folder, 'config/default')),
+    checkedImage(flags.image),
+  );
   const samples = (await readManifests(folder, 'config/samples')).manifests.filter((sample) =>
     apis.some(({ watch }) => isOfKind(sample, watch)),
   );

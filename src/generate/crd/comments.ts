@@ -14,7 +14,8 @@ export function describeValues(text: string): Map<string, string> {
       if (!isScalar(key) || !key.range) continue;
       const path = `${prefix}${key.source}`;
       const { line, col } = lineCounter.linePos(key.range[0]);
-      const beside = isScalar(value) && value.comment ? [value.comment.split('\n')[0] ?? ''] : [];
+      // One word beside a value is an example of another.
+      const beside = (isScalar(value) && value.comment?.split('\n', 1).filter((part) => /\S \S/.test(part))) || [];
       const description = prose(commentAbove(lines, line - 1, col - 1)) || prose(beside.map((part) => part.trim()));
       if (description) descriptions.set(path, description);
       visit(value, `${path}.`);

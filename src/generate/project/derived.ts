@@ -35,7 +35,7 @@ function checksum(body: string): string {
   return digestOf(body).slice(0, 12);
 }
 
-function sameData(one: string, other: string): boolean {
+export function sameData(one: string, other: string): boolean {
   try {
     return isDeepStrictEqual(parseHelmYaml(one), parseHelmYaml(other));
   } catch {

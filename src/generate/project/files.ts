@@ -1,6 +1,6 @@
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
-import { isMap, isSeq, parseDocument, stringify } from 'yaml';
+import { Document, isMap, isScalar, isSeq, parseDocument, visit } from 'yaml';
 
 /** Contents by path from the project's folder. */
 export type Files = Map<string, string | Buffer>;
@@ -34,9 +34,17 @@ export async function writeFiles(folder: string, files: Files): Promise<void> {
   }
 }
 
+const ONE_LINE_LISTS: unknown[] = ['apiGroups', 'verbs', 'enum', 'required'];
+
 /** Quotes whatever Go's YAML 1.1 would read as something other than text, such as `on`. */
 export function toYaml(value: unknown): string {
-  return stringify(value, { version: '1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+  const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Pair(_index, { key, value: list }) {
+      if (isSeq(list) && isScalar(key) && ONE_LINE_LISTS.includes(key.value)) list.flow = true;
+    },
+  });
+  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
 }
 
 /** The kustomization with these resources in its list. Comments and the other entries stay. */

@@ -30,8 +30,9 @@ export async function readIdentity(folder: string): Promise<Identity> {
   }
 }
 
+/** `operator-sdk bundle validate` refuses to run beside a PROJECT without its own layout and version. */
 export function identityText(identity: Identity): string {
-  return `# Read by chartwright create api, generate and bundle.\n${toYaml(identity)}`;
+  return `# Read by chartwright create api, generate and bundle.\n${toYaml({ ...identity, layout: ['helm.sdk.operatorframework.io/v1'], version: '3' })}`;
 }
 
 /** A Service's name starts with a letter. */

@@ -133,7 +133,8 @@ ${deletion('{ kind: ClusterRoleBinding }')}
 ${deletion('{ kind: ClusterRole, name: manager-role|metrics-auth-role }')}
   # Releases share this namespace, and not every chart meets the restricted level.
   - target: { kind: Namespace }
-    patch: '[{ op: remove, path: /metadata/labels/pod-security.kubernetes.io~1enforce }]'
+    patch: |
+      - { op: remove, path: /metadata/labels/pod-security.kubernetes.io~1enforce }
   - patch: |
       apiVersion: apps/v1
       kind: Deployment

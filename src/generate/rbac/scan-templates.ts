@@ -1,7 +1,7 @@
 import { leavesOf, valueAt } from '../../formats/json.ts';
 import { chartsIn, templatesOf, type ChartContents } from '../contents.ts';
 import { joinFootprints, type Footprint } from './footprint.ts';
-import { builtInKind } from './kinds.ts';
+import { BUILT_IN_KINDS, builtInKind } from './kinds.ts';
 import { scanRules } from './scan-rules.ts';
 
 /** The words that a field's text may turn into. */
@@ -40,14 +40,21 @@ function scanDocument(document: string, expand: Expand): Footprint {
       const match = API_VERSION.exec(word);
       return match ? [match[1] ?? ''] : [];
     });
-    const kinds = versions.length > 0 ? fields('kind').flatMap((text) => kindsIn(text, expand)) : [];
-    return joinFootprints(kinds.filter((kind) => !kind.endsWith('List')).map((kind) => place(kind, groups)));
+    const custom = groups.some(isCustomGroup);
+    const places = (versions.length > 0 ? fields('kind') : []).flatMap((text) => {
+      // Among the words of an expression, only a built-in group's kinds can be told from other names.
+      const kinds = kindsIn(text, expand).filter((kind) => custom || builtInKind(kind) || !text.includes('{{'));
+      if (kinds.length === 0) return [{ unplaced: [text] }];
+      return kinds.filter((kind) => !kind.endsWith('List')).map((kind) => place(kind, groups));
+    });
+    return joinFootprints(places);
   });
   const roleRefs = [...document.matchAll(/^ *roleRef:\n((?: +(?:apiGroup|kind|name):.*\n?)+)/gm)];
   const binds = roleRefs.flatMap(([, fields = '']) => {
     const [kind, name] = ['kind', 'name'].map((field) => fieldsOf(fields, ' +', field)[0] ?? '');
     if (!name || name.includes('{{')) return [];
-    return kindsIn(kind ?? '', expand).map((each) => ({ kind: each, name: unquoted(name) }));
+    const roleKinds = kindsIn(kind ?? '', expand).filter((each) => /^(Cluster)?Role$/.test(each));
+    return roleKinds.map((each) => ({ kind: each, name: unquoted(name) }));
   });
   return joinFootprints([...found, { binds, aggregates: /^aggregationRule:/m.test(document) }]);
 }
@@ -65,21 +72,28 @@ function fieldsOf(document: string, indent: string, name: string): string[] {
 
 function kindsIn(text: string, expand: Expand): string[] {
   if (!text.includes('{{')) return [unquoted(text)].filter((word) => KIND.test(word));
-  const words = expand(text).map((word) => WORKLOADS.find((kind) => kind.toLowerCase() === word) ?? word);
-  // `{{ if .Values.global }}Cluster{{ end }}Role`
-  const joined = text.replace(/\{\{.*?\}\}/g, '');
-  const kinds = [...words, joined].filter((word) => builtInKind(word) ?? /^(Cluster)?Issuer$|Monitor$/.test(word));
+  // As in `{{ if .Values.global }}Cluster{{ end }}Role`.
+  const [, prefix, stem] = /^\{\{[^}]*\}\}(\w+)\{\{[^}]*\}\}(\w+)$/.exec(text) ?? [];
+  if (stem) return [`${prefix}${stem}`, stem];
+  const kinds = expand(text)
+    .map((word) => WORKLOADS.find((kind) => kind.toLowerCase() === word) ?? word)
+    .filter((word) => KIND.test(word));
   // Where a value chooses the kind of workload, its default is one of several.
   return kinds.some((kind) => WORKLOADS.includes(kind)) && text.includes('.Values') ? [...kinds, ...WORKLOADS] : kinds;
 }
 
 function place(kind: string, candidates: string[]): Partial<Footprint> {
   const builtIn = builtInKind(kind);
-  // Templates still name `extensions` for clusters of long ago, and the core group has built-in kinds only.
-  const others = candidates.filter((group) => group.includes('.') && !(builtIn && /\.k8s\.io$/.test(group)));
+  const others = candidates.filter(isCustomGroup);
   const isBuiltIn = builtIn && (others.length === 0 || candidates.includes(builtIn.group));
-  const groups = isBuiltIn ? [builtIn.group, ...others] : others;
+  // A kind that is newer than the table belongs to the group that the template names.
+  const groups = isBuiltIn ? [builtIn.group, ...others] : others.length > 0 ? others : candidates.filter(Boolean);
   return groups.length > 0 ? { makes: groups.map((group) => ({ group, kind })) } : { unplaced: [kind] };
+}
+
+/** Templates still name `extensions` for clusters of long ago. A custom group has a dot. */
+function isCustomGroup(group: string): boolean {
+  return group.includes('.') && !BUILT_IN_KINDS.some((known) => known.group === group);
 }
 
 /** Follows an expression into the values, helpers and variables that it names. */

@@ -1,0 +1,45 @@
+import { readFileSync, symlinkSync } from 'node:fs';
+import path from 'node:path';
+import { execa } from 'execa';
+import { expect, onTestFinished, test } from 'vitest';
+import { eventually, tempFolder, tools } from '../support/tools.ts';
+
+/** Each `sh` block, with the `text` block that follows it as part of its output. */
+const STEP = /```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g;
+
+test('the commands of the tutorial do what it says', async () => {
+  const bin = tempFolder();
+  for (const [name, file] of Object.entries({ chartwright: tools.chartwright, helm: tools.helm3 })) {
+    symlinkSync(file, path.join(bin, name));
+  }
+  const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, KUBECONFIG: path.join(bin, 'no-cluster') };
+  const root = tempFolder();
+  const steps = [...readFileSync('docs/tutorial.md', 'utf8').matchAll(STEP)];
+  expect(steps.length).toBeGreaterThan(8);
+
+  let pasted = [];
+  for (const [index, [, commands, expected = '']] of steps.entries()) {
+    const cwd = index === 0 ? root : path.join(root, 'shop-operator');
+    if (commands === 'chartwright sandbox\n') {
+      pasted = await startSandbox({ cwd, env });
+      continue;
+    }
+    const script = [...pasted, commands].join('\n');
+    const { failed, all } = await execa('sh', ['-ec', script], { cwd, env, all: true, reject: false });
+    expect(failed, `${commands}\n${all}`).toBe(expected.includes('is invalid'));
+    for (const line of expected.split('\n')) expect(all).toContain(line);
+  }
+});
+
+/** Gives the lines that it asks the user to paste. */
+async function startSandbox(options) {
+  const sandbox = execa('chartwright', ['sandbox'], { ...options, all: true, reject: false });
+  onTestFinished(async () => {
+    sandbox.kill();
+    await sandbox;
+  });
+  let output = '';
+  sandbox.all.on('data', (chunk) => (output += chunk));
+  await eventually(() => expect(output).toContain('Ctrl-C stops'), { timeout: 120_000 });
+  return output.match(/^ {2}export .*$/gm);
+}

@@ -1,0 +1,201 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parseChart } from '../../src/generate/contents.ts';
+import { pluralOf } from '../../src/generate/names.ts';
+import { joinFootprints } from '../../src/generate/rbac/footprint.ts';
+import { operatorRules } from '../../src/generate/rbac/operator-rules.ts';
+import { readObjects } from '../../src/generate/rbac/read-objects.ts';
+import { compactRules, hasWildcard, rule } from '../../src/generate/rbac/rules.ts';
+import { scanRules } from '../../src/generate/rbac/scan-rules.ts';
+import { scanTemplates } from '../../src/generate/rbac/scan-templates.ts';
+import { watchId } from '../../src/watches/watch.ts';
+
+async function scan(template, values = '') {
+  const files = { 'Chart.yaml': 'name: test', 'values.yaml': values, 'templates/it.yaml': template };
+  return scanTemplates(
+    await parseChart(Object.entries(files).map(([name, text]) => ({ name, data: Buffer.from(text) }))),
+  );
+}
+
+/** Each right as one line of text. */
+function rightsOf(rules) {
+  const rights = rules.flatMap(({ apiGroups = [], resources = [], nonResourceURLs = [], resourceNames, verbs }) => {
+    const targets = [
+      ...apiGroups.flatMap((group) => resources.map((name) => watchId({ group, kind: name }))),
+      ...nonResourceURLs,
+    ];
+    const named = targets.flatMap((target) =>
+      resourceNames?.length ? resourceNames.map((name) => `${target} ${name}`) : target,
+    );
+    return named.flatMap((target) => verbs.map((verb) => `${verb} ${target}`));
+  });
+  return [...new Set(rights)].sort();
+}
+
+test.each([
+  ['quotes, a comment and CRLF', 'apiVersion: "batch/v1"\r\nkind: "Job" # once\r\n', '', ['Job.batch']],
+  [
+    'versions by branch',
+    '{{ if .a }}\napiVersion: extensions/v1beta1\n{{ else }}\napiVersion: apps/v1\n{{ end }}\nkind: Deployment',
+    '',
+    ['Deployment.apps'],
+  ],
+  [
+    'a built-in name in another group',
+    'apiVersion: serving.knative.dev/v1\nkind: Service',
+    '',
+    ['Service.serving.knative.dev'],
+  ],
+  [
+    'a workload by value',
+    'apiVersion: apps/v1\nkind: {{ .Values.kind }}',
+    'kind: DaemonSet',
+    ['DaemonSet.apps', 'Deployment.apps', 'StatefulSet.apps'],
+  ],
+  [
+    'a custom kind by value',
+    'apiVersion: {{ .Values.api }}\nkind: {{ .Values.kind }}',
+    'api: a.io/v1\nkind: Route',
+    ['Route.a.io'],
+  ],
+  [
+    'a kind by variable',
+    '{{ $k := ternary "Secret" "ConfigMap" .a }}\napiVersion: v1\nkind: {{ $k }}',
+    '',
+    ['ConfigMap', 'Secret'],
+  ],
+  [
+    'a kind in two parts',
+    'apiVersion: a.io/v1\nkind: {{ if .a }}Cluster{{ end }}Issuer',
+    '',
+    ['ClusterIssuer.a.io', 'Issuer.a.io'],
+  ],
+  [
+    'the items of a List',
+    'apiVersion: v1\nkind: List\nitems:\n  - apiVersion: v1\n    kind: Service\n',
+    '',
+    ['Service'],
+  ],
+  [
+    'not a reference to an object',
+    'apiVersion: v1\nkind: Secret\nref:\n  apiVersion: apps/v1\n  kind: Deployment',
+    '',
+    ['Secret'],
+  ],
+  ['not a comment', '{{/*\napiVersion: v1\nkind: Pod\n*/}}', '', []],
+  ['not a test', 'apiVersion: v1\nkind: Pod\nmetadata:\n  annotations:\n    "helm.sh/hook": test-success\n', '', []],
+])('finds kinds: %s', async (_, template, values, expected) => {
+  const { makes, unplaced } = await scan(template, values);
+  expect([...new Set(makes.map(watchId))].sort()).toEqual(expected);
+  expect(unplaced).toEqual([]);
+});
+
+test('names what it cannot place', async () => {
+  const { unplaced } = await scan(
+    'apiVersion: {{ .Values.api }}\nkind: Widget\n---\napiVersion: v1\nkind: {{ .kind }}',
+  );
+  expect(unplaced).toEqual(['Widget', '{{ .kind }}']);
+});
+
+test('reads the rules of every branch, and no webhook rule', () => {
+  const template = `rules:
+- apiGroups: ["", 'apps']
+  resources:
+  - pods # for logs
+  {{- if .a }}
+  - {{ .computed }}
+  {{- end }}
+  {{- if .b }}
+  verbs: [get]
+  {{- else }}
+  verbs: [{{ if .c }}"list"{{ end }}]
+  {{- end }}
+- verbs: [use]
+  resourceNames:
+    - {{ .Release.Name }}
+  apiGroups: [policy]
+  resources: [podsecuritypolicies]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: ["kube:lock"]
+  verbs: [update]
+webhooks:
+  - rules:
+    - apiGroups: ["*"]
+      operations: [CREATE]
+      resources: ["*"]`;
+  expect(rightsOf(scanRules(template))).toEqual([
+    'get pods',
+    'get pods.apps',
+    'list pods',
+    'list pods.apps',
+    'update configmaps kube:lock',
+    'use podsecuritypolicies.policy',
+  ]);
+});
+
+const RBAC = 'rbac.authorization.k8s.io';
+const watch = { group: 'a.io', kind: 'App', crds: 'create', secretRefs: [] };
+const rulesFor = (footprint, { scope = 'cluster', ...settings } = {}) => {
+  const discovery = { ...joinFootprints([footprint]), shipsCrds: true };
+  return operatorRules({ watch: { ...watch, ...settings }, plural: 'apps', discovery }, scope);
+};
+
+test('a wildcard in a role of the chart becomes escalate, for that kind of role only', () => {
+  const rules = rulesFor({ makes: [{ group: RBAC, kind: 'Role' }], grants: [rule('', 'nodes', ['*'])] });
+  expect(rules.some(hasWildcard)).toBe(false);
+  expect(rightsOf(rules).filter((right) => /escalate|bind/.test(right))).toEqual([
+    `bind roles.${RBAC}`,
+    `escalate roles.${RBAC}`,
+  ]);
+});
+
+test('a hook that binds a role before the role is made needs bind', () => {
+  const hook = (kind, name, rest) => ({
+    apiVersion: `${RBAC}/v1`,
+    kind,
+    metadata: { name, annotations: { 'helm.sh/hook': 'pre-install' } },
+    ...rest,
+  });
+  const bindsOf = (name) =>
+    readObjects([hook('Role', 'b'), hook('RoleBinding', name, { roleRef: { kind: 'Role', name: 'b' } })], new Set())
+      .binds;
+  expect(bindsOf('a')).toEqual([{ kind: 'Role', name: 'b' }]);
+  expect(bindsOf('b')).toEqual([]);
+});
+
+test.each([
+  [{ secretRefs: [['a']] }, ['get configmaps', 'list configmaps', 'watch configmaps']],
+  [{ serviceAccountName: 'tenant' }, ['impersonate serviceaccounts tenant']],
+  [{ crds: 'update' }, ['patch customresourcedefinitions.apiextensions.k8s.io']],
+])('%j adds %j', (settings, added) => {
+  const before = rightsOf(rulesFor({}));
+  expect(rightsOf(rulesFor({}, settings)).filter((right) => !before.includes(right))).toEqual(added);
+});
+
+test('compacting keeps the rights, whatever their order', () => {
+  const some = (...words) => fc.subarray(words, { minLength: 1 });
+  const anyRule = fc.record({
+    apiGroups: some('', 'apps'),
+    resources: some('a', 'b', 'c'),
+    resourceNames: fc.subarray(['x', 'y']),
+    verbs: some('get', 'use', 'patch'),
+  });
+  const essential = (rules) =>
+    rightsOf(rules).filter((right, _, all) => !all.includes(right.replace(/ [xy]$/, '')) || !/ [xy]$/.test(right));
+  fc.assert(
+    fc.property(fc.array(anyRule), (rules) => {
+      expect(essential(compactRules(rules))).toEqual(essential(rules));
+      expect(compactRules(rules.toReversed())).toEqual(compactRules(rules));
+    }),
+    { seed: 7 },
+  );
+});
+
+test.each([
+  ['Gateway', 'gateways'],
+  ['NetworkPolicy', 'networkpolicies'],
+  ['Prometheus', 'prometheuses'],
+  ['Redis', 'redises'],
+  ['SecurityContextConstraints', 'securitycontextconstraints'],
+])('the plural of %s is %s', (kind, plural) => expect(pluralOf(kind)).toBe(plural));

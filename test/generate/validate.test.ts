@@ -1,0 +1,52 @@
+import { beforeAll, expect, test } from 'vitest';
+import { initProject, projectFolder } from '../support/project.ts';
+import { tools } from '../support/tools.ts';
+
+let original;
+beforeAll(async () => void (original = await initProject('typed')));
+
+const sample = (spec, kind = 'Typed') =>
+  `apiVersion: charts.example.com/v1alpha1\nkind: ${kind}\nmetadata: { name: a }\nspec:\n${spec}\n`;
+
+test('this repository is valid', async () => {
+  expect((await projectFolder(process.cwd()).run('validate')).stdout).toMatch(/^Valid: watches.yaml, 2 charts/);
+});
+
+test.each(['helm3', 'helm4'])('lists every fault with its file and line, under %s', async (helm) => {
+  const project = original.copy();
+  project.edit('watches.yaml', (text) => `${text}  secretRefs: [password]\n  retires: 2\n`);
+  const samples = {
+    'a-good': sample('  password: { valueFrom: { secretKeyRef: { name: a, key: b } } }\n  mode: null'),
+    'b-type': `\uFEFF${sample('  mode: fast\n  replicas: three').replaceAll('\n', '\r\n')}`,
+    'c-schema': sample('  mode: slow\n  image:\n    tga: x'),
+    'd-kind': sample('  {}', 'Typde'),
+    'e-yaml': sample('  mode: fast\n  mode: safe'),
+    'f-reference': sample('  password: { valueFrom: {} }'),
+  };
+  for (const [name, text] of Object.entries(samples)) project.write(`config/samples/${name}.yaml`, text);
+  const { exitCode, stderr } = await project.attempt('validate', '--helm-binary', tools[helm]);
+  expect(exitCode).toBe(1);
+  expect(stderr.split('\n').sort()).toEqual(
+    [
+      /^config\/samples\/b-type.yaml:6: spec.replicas: expected integer, got string/,
+      /^config\/samples\/c-schema.yaml:5: spec.mode: /,
+      /^config\/samples\/c-schema.yaml:7: spec.image.tga: /,
+      /^config\/samples\/d-kind.yaml:2: Typde.charts.example.com is not watched/,
+      /^config\/samples\/e-yaml.yaml:6: invalid YAML/,
+      /^config\/samples\/f-reference.yaml:4: spec.password.valueFrom needs/,
+      /^watches.yaml:13: .*"retires"/,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+});
+
+test.each([
+  ['templates/broken.yaml', 'a: 1\nb: {{ nope }}\n', 2],
+  ['values.yaml', 'a: 1\nb: 2\n c: 3\n', 3],
+  ['values.schema.json', '{\n"a": 1,\n}', 3],
+])('places a fault in %s', async (name, text, line) => {
+  const project = original.copy();
+  project.write(`helm-charts/typed/${name}`, text);
+  const { exitCode, stderr } = await project.attempt('validate');
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain(`helm-charts/typed/${name}:${line}: `);
+});

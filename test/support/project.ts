@@ -1,0 +1,217 @@
+import { randomBytes } from 'node:crypto';
+import { cp, readFile, rename, writeFile } from 'node:fs/promises';
+import path from 'node:path';
+import { stringify } from 'yaml';
+import { sharedCluster } from './cluster.ts';
+import { startOperator } from './operator.ts';
+import { tempFolder, until } from './tools.ts';
+
+export const WORKBENCH = path.join(import.meta.dirname, '../charts/workbench');
+
+const BUILT_IN = {
+  ConfigMap: '/api/v1/namespaces/*/configmaps',
+  Secret: '/api/v1/namespaces/*/secrets',
+  Service: '/api/v1/namespaces/*/services',
+  Pod: '/api/v1/namespaces/*/pods',
+  Event: '/api/v1/namespaces/*/events',
+  ServiceAccount: '/api/v1/namespaces/*/serviceaccounts',
+  PersistentVolumeClaim: '/api/v1/namespaces/*/persistentvolumeclaims',
+  Deployment: '/apis/apps/v1/namespaces/*/deployments',
+  Job: '/apis/batch/v1/namespaces/*/jobs',
+  HorizontalPodAutoscaler: '/apis/autoscaling/v2/namespaces/*/horizontalpodautoscalers',
+  Role: '/apis/rbac.authorization.k8s.io/v1/namespaces/*/roles',
+  RoleBinding: '/apis/rbac.authorization.k8s.io/v1/namespaces/*/rolebindings',
+  ClusterRole: '/apis/rbac.authorization.k8s.io/v1/clusterroles',
+  ClusterRoleBinding: '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings',
+  CustomResourceDefinition: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
+};
+
+export function crdFor(
+  group,
+  kind,
+  { scope = 'Namespaced', status = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } = {},
+) {
+  const plural = `${kind.toLowerCase()}s`;
+  const spec = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const schema = { openAPIV3Schema: { type: 'object', properties: { spec, status } } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope,
+      names: { kind, plural },
+      versions: [{ name: 'v1', served: true, storage: true, schema, subresources: { status: {} } }],
+    },
+  };
+}
+
+/** Reads and writes objects of one namespace by kind and name. */
+export function objectsIn({ client }, namespace) {
+  const at = (kind, name = '') => BUILT_IN[kind].replace('*', namespace) + (name && `/${name}`);
+  return {
+    get: (kind, name) => client.get(at(kind, name)),
+    list: (kind, labelSelector?) => client.list(at(kind), { labelSelector }),
+    create: (kind, body) => client.create(at(kind), body),
+    patch: (kind, name, body, type = 'strategic') => client.patch(at(kind, name), body, { type }),
+    delete: (kind, name) => client.delete(at(kind, name)),
+  };
+}
+
+/**
+ * An operator project with an API group, a namespace and a copy of the workbench chart of its own.
+ * `kinds` maps each kind to the rest of its watch; `crd` there goes to `crdFor`, or is false for none.
+ */
+export async function project(kinds, { cluster = sharedCluster() } = {}) {
+  const group = `g${randomBytes(4).toString('hex')}.example.test`;
+  const folder = tempFolder();
+  const chart = path.join(folder, 'workbench');
+  const watchesFile = path.join(folder, 'watches.yaml');
+  await cp(WORKBENCH, chart, { recursive: true });
+  const namespace = await cluster.namespace();
+
+  async function writeWatches(next) {
+    const watches = Object.entries(next).map(([kind, { crd, ...watch }]) => ({
+      group,
+      version: 'v1',
+      kind,
+      chart,
+      ...watch,
+    }));
+    await writeFile(`${watchesFile}.new`, stringify(watches, { version: '1.1' }));
+    await rename(`${watchesFile}.new`, watchesFile);
+  }
+
+  async function installCrd(kind, options?) {
+    const crd = await cluster.client.create(BUILT_IN.CustomResourceDefinition, crdFor(group, kind, options));
+    await until(() => cluster.client.get(`/apis/${group}/v1/${crd.spec.names.plural}`));
+  }
+
+  await writeWatches(kinds);
+  await Promise.all(Object.entries(kinds).map(([kind, { crd }]) => crd !== false && installCrd(kind, crd)));
+
+  const resource = (name, { kind = Object.keys(kinds)[0], namespace: where = namespace } = {}) =>
+    handle({ cluster, group, kind, name, namespace: where, clusterScoped: kinds[kind]?.crd?.scope === 'Cluster' });
+
+  return {
+    ...objectsIn(cluster, namespace),
+    cluster,
+    group,
+    namespace,
+    folder,
+    chart,
+    watchesFile,
+    writeWatches,
+    installCrd,
+    resource,
+    helm: (args, options?) => cluster.helm([...args, '--namespace', namespace], options),
+    start: ({ env, ...options } = {}) =>
+      startOperator({ cluster, watchesFile, env: { WATCH_NAMESPACE: namespace, ...env }, ...options }),
+
+    /** Creates a resource. Annotation names without a prefix get ours. */
+    async apply(name, spec?, { annotations, labels, ...where } = {}) {
+      const made = resource(name, where);
+      await made.create(spec, { annotations: prefixed(annotations), labels });
+      return made;
+    },
+
+    async editChart(file, from, to) {
+      const text = await readFile(path.join(chart, file), 'utf8');
+      if (!text.includes(from)) throw new Error(`${file} has no "${from}"`);
+      await writeFile(path.join(chart, file), text.replace(from, to));
+    },
+  };
+}
+
+export function conditionOf(resource, type) {
+  return resource?.status?.conditions?.find((condition) => condition.type === type);
+}
+
+/** How many times the operator has run an action, or a reconcile. */
+export async function countOf(operator, metric, labels = '') {
+  const lines = (await operator.metrics())
+    .split('\n')
+    .filter((line) => line.startsWith(`${metric}{`) && line.includes(labels));
+  return lines.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+}
+
+/** Waits until the operator has looked at its resources that many more times, to show that it then did nothing. */
+export async function afterReconciles(operator, count) {
+  const reconciles = () => countOf(operator, 'controller_runtime_reconcile_total');
+  const before = await reconciles();
+  await until(async () => (await reconciles()) >= before + count);
+}
+
+function prefixed(annotations = {}) {
+  return Object.fromEntries(
+    Object.entries(annotations).map(([name, text]) => [name.includes('/') ? name : `chartwright.io/${name}`, text]),
+  );
+}
+
+function handle({ cluster, group, kind, name, namespace, clusterScoped }) {
+  const { client } = cluster;
+  const collection = `/apis/${group}/v1${clusterScoped ? '' : `/namespaces/${namespace}`}/${kind.toLowerCase()}s`;
+  const url = `${collection}/${name}`;
+  const objects = objectsIn(cluster, namespace);
+
+  async function waitFor(check, what = check) {
+    let last;
+    const matches = async () => (last = await client.get(url)) && check(last) && last;
+    return until(matches, { interval: 50 }).catch(() => {
+      throw new Error(`${kind} ${name} never had ${what}. Its status: ${JSON.stringify(last?.status, null, 1)}`);
+    });
+  }
+  const isCurrent = (resource) => resource.status?.observedGeneration === resource.metadata.generation;
+
+  return {
+    name,
+    url,
+    waitFor,
+    get: () => client.get(url),
+    create: (spec, metadata?) =>
+      client.create(collection, { apiVersion: `${group}/v1`, kind, metadata: { name, ...metadata }, spec }),
+    patch: (body) => client.patch(url, body),
+    edit: (spec) => client.patch(url, { spec }),
+    replaceSpec: (spec) => client.patch(url, [{ op: 'add', path: '/spec', value: spec }], { type: 'json' }),
+    annotate: (annotations) => client.patch(url, { metadata: { annotations: prefixed(annotations) } }),
+    startDeleting: (propagationPolicy = 'Background') =>
+      client.call({ method: 'DELETE', path: url, body: { propagationPolicy } }),
+    gone: () => until(async () => !(await client.get(url)), { interval: 50 }),
+    async delete(propagationPolicy?) {
+      await this.startDeleting(propagationPolicy);
+      await this.gone();
+    },
+
+    /** Waits for Ready at the current generation, and at that revision if one is given. */
+    ready: (revision?) =>
+      waitFor((resource) => {
+        const atRevision = revision === undefined || resource.status?.deployedRelease?.revision === revision;
+        return isCurrent(resource) && atRevision && conditionOf(resource, 'Ready')?.status === 'True';
+      }, `Ready at revision ${revision}`),
+
+    /** Waits for a condition with that reason at the current generation, and resolves with its message. */
+    async shows(type, reason, pattern = /(?:)/) {
+      const matches = (resource) =>
+        conditionOf(resource, type)?.reason === reason && pattern.test(conditionOf(resource, type).message);
+      return conditionOf(
+        await waitFor((resource) => isCurrent(resource) && matches(resource), `${type} ${reason} ${pattern}`),
+        type,
+      ).message;
+    },
+
+    /** The status of each revision, as `number status`. */
+    async revisions() {
+      const records = await objects.list('Secret', `owner=helm,name=${name}`);
+      const labels = records.map(({ metadata }) => metadata.labels).sort((left, right) => left.version - right.version);
+      return labels.map(({ version, status }) => `${version} ${status}`);
+    },
+
+    /** Waits for an event with that reason, and resolves with its message. */
+    async event(reason, pattern = /(?:)/) {
+      const matches = (event) =>
+        event.involvedObject.name === name && event.reason === reason && pattern.test(event.message);
+      return (await until(async () => (await objects.list('Event')).find(matches))).message;
+    },
+  };
+}
