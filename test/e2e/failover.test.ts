@@ -1,0 +1,105 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { pathOf } from '../../src/kube/object.ts';
+import { LEASES } from '../../src/runtime/lease.ts';
+import { sharedCluster } from '../support/cluster.ts';
+import { startOperator } from '../support/operator.ts';
+import { createSdkProject } from '../support/sdk-project.ts';
+import { tempFolder, tools, until } from '../support/tools.ts';
+
+const cluster = sharedCluster();
+let project;
+beforeAll(async () => (project = await createSdkProject(cluster)));
+
+/** A leader whose helm is in the middle of an install, waiting on a hook. */
+async function busyLeader() {
+  const namespace = await cluster.namespace();
+  const lease = pathOf(LEASES, { namespace, name: 'operator' });
+  const hook = `/apis/batch/v1/namespaces/${namespace}/jobs/shop-hold`;
+  const shop = project.resourceIn(namespace, 'shop');
+  const leader = await startReplica(namespace);
+  await shop.create({ hold: true });
+  await until(() => cluster.client.get(hook));
+  expect(leader.liveHelms()).toHaveLength(1);
+  return {
+    namespace,
+    lease,
+    hook,
+    shop,
+    leader,
+    holder: async () => (await cluster.client.get(lease)).spec.holderIdentity,
+  };
+}
+
+async function startReplica(namespace) {
+  const helm = path.join(tempFolder(), 'helm');
+  writeFileSync(helm, `#!/bin/sh\necho $$ $1 >> "$0.runs"\nexec "$REAL_HELM" "$@"\n`, { mode: 0o755 });
+  const election = ['--leader-elect', '--leader-election-id=operator', `--leader-election-namespace=${namespace}`];
+  const operator = await startOperator({
+    cluster,
+    helm,
+    cwd: project.folder,
+    args: [...election, '--graceful-shutdown-timeout=2m'],
+    env: { WATCH_NAMESPACE: namespace, REAL_HELM: tools.helm3 },
+  });
+  const runs = () =>
+    readFileSync(`${helm}.runs`, 'utf8')
+      .trim()
+      .split('\n')
+      .map((line) => line.split(' '));
+  return Object.assign(operator, {
+    changes: () => runs().filter(([, verb]) => verb !== 'version' && verb !== 'template').length,
+    liveHelms: () => runs().filter(([pid]) => isAlive(Number(pid))),
+    says: (message) => until(() => operator.logs.some(({ msg }) => msg.startsWith(message))),
+  });
+}
+
+function isAlive(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+test('a standby is ready and idle, and takes over once the stopping leader has finished its install', async () => {
+  const { namespace, hook, shop, leader, holder } = await busyLeader();
+  const first = await holder();
+  const standby = await startReplica(namespace);
+  await standby.says('standing by');
+  expect(await leader.metrics()).toContain('leader_election_master_status{name="operator"} 1');
+  expect(await standby.metrics()).toContain('leader_election_master_status{name="operator"} 0');
+
+  const stopped = leader.stop();
+  await leader.says('stopping');
+  const late = project.resourceIn(namespace, 'late');
+  await late.create({});
+  expect(await holder()).toBe(first);
+  expect(standby.changes()).toBe(0);
+  await cluster.client.patch(hook, { spec: { suspend: false } });
+  expect(await stopped).toBe(0);
+  expect(await holder()).not.toBe(first);
+
+  await Promise.all([shop.untilReady(), late.untilReady()]);
+  expect([await shop.revisions(), await late.revisions()]).toEqual([['1 deployed'], ['1 deployed']]);
+  expect([leader.changes(), standby.changes()]).toEqual([1, 1]);
+  await standby.stop();
+});
+
+test('a leader that loses the Lease kills its helm and exits', async () => {
+  const { lease, leader, holder } = await busyLeader();
+  await cluster.client.patch(lease, { spec: { holderIdentity: 'other' } });
+  expect(await leader.exited).toBe(1);
+  expect(leader.output()).toContain('the Lease is lost: other holds it now');
+  await expect.poll(leader.liveHelms).toEqual([]);
+  expect(await holder()).toBe('other');
+});
+
+test('a second signal ends the operator and its helm at once', async () => {
+  const { leader } = await busyLeader();
+  void leader.stop();
+  await leader.says('stopping');
+  expect(await leader.stop()).toBe(1);
+  await expect.poll(leader.liveHelms).toEqual([]);
+});

@@ -1,0 +1,109 @@
+// No container runs here. The Dockerfile's last stage is laid out under a folder, and started as its user would be.
+import { chmodSync, cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { HELM_3 } from '../../src/sandbox/programs.ts';
+import { sharedCluster } from '../support/cluster.ts';
+import { createScaffoldedAccount, createSdkProject } from '../support/sdk-project.ts';
+import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
+
+/** As OpenShift assigns them: in the root group, and in no passwd file. */
+const ARBITRARY_USER = { uid: 1_000_680_000, gid: 0 };
+
+const cluster = sharedCluster();
+const dockerfile = readFileSync(new URL('../../Dockerfile', import.meta.url), 'utf8');
+const lastStage = dockerfile.slice(dockerfile.lastIndexOf('\nFROM '));
+const all = (pattern) => [...lastStage.matchAll(pattern)].map(([, ...groups]) => groups);
+
+function layOutImage(root) {
+  const sources = {
+    '/helm/helm': tools.helm3,
+    '/source/package.json': new URL('../../package.json', import.meta.url),
+    '/source/dist': path.dirname(tools.chartwright),
+  };
+  for (const [from, to] of all(/^COPY --from=\w+ (\/(?:helm|source)\S+) (\S+)$/gm)) {
+    cpSync(sources[from], path.join(root, to), { recursive: true, dereference: true });
+  }
+  for (const [target, link] of all(/ln -s (\S+) (\S+)/g)) symlinkSync(target, path.join(root, link));
+  // Root's own Node may be where no other user can read it.
+  (process.getuid() === 0 ? cpSync : symlinkSync)(process.execPath, path.join(root, 'usr/local/bin/node'));
+  const inRoot = (value) => (value.startsWith('/') ? path.join(root, value) : value);
+  return {
+    command: JSON.parse(all(/^ENTRYPOINT (.*)$/gm)[0][0]).map(inRoot),
+    cwd: inRoot(all(/^WORKDIR (.*)$/gm)[0][0]),
+    env: Object.fromEntries(all(/^ENV (\w+)="?(.*?)"?$/gm).map(([name, value]) => [name, inRoot(value)])),
+  };
+}
+
+test('the image has the Helm that the tests use', () => {
+  expect(new Set(dockerfile.match(/(?<=helm-v)[\d.]+/g))).toEqual(new Set([HELM_3.version]));
+});
+
+test("the image's layout works read-only, for any user, on a pod's token that rotates", async () => {
+  const overrideValues = { 'settings.tag': '{{ ("$RELATED_IMAGE" | split ":")._1 }}' };
+  const [project, namespace] = await Promise.all([createSdkProject(cluster, { overrideValues }), cluster.namespace()]);
+  await createScaffoldedAccount(cluster, { resource: project.resource, namespace, clusterWide: true });
+  const [root, account, TMPDIR] = [tempFolder(), tempFolder(), tempFolder()];
+  const image = layOutImage(root);
+  cpSync(project.folder, image.cwd, { recursive: true });
+  await execa('chmod', ['-R', 'a+rX,a-w', root]);
+  afterFile(() => execa('chmod', ['-R', 'u+w', root]));
+  chmodSync(TMPDIR, 0o1777);
+
+  // A token that is bound to a Secret ends with it.
+  async function issueToken(name) {
+    await cluster.client.create(`/api/v1/namespaces/${namespace}/secrets`, { metadata: { name } });
+    const bound = ['--bound-object-kind=Secret', `--bound-object-name=${name}`];
+    const token = await cluster.kubectl(['create', 'token', 'operator', '--namespace', namespace, ...bound]);
+    writeFileSync(path.join(account, 'token'), token);
+    return token;
+  }
+  const firstToken = await issueToken('first');
+  writeFileSync(path.join(account, 'namespace'), namespace);
+  cpSync(cluster.certificate, path.join(account, 'ca.crt'));
+  await execa('chmod', ['-R', 'a+rX', account]);
+
+  const [file, ...args] = image.command;
+  const { hostname, port } = new URL(cluster.server);
+  const scaffoldedArgs = ['--metrics-require-rbac', '--metrics-secure', '--metrics-bind-address=127.0.0.1:0'];
+  scaffoldedArgs.push('--leader-elect', '--leader-election-id=legacy', '--health-probe-bind-address=127.0.0.1:0');
+  const operator = execa(file, [...args, ...scaffoldedArgs], {
+    ...(process.getuid() === 0 && ARBITRARY_USER),
+    cwd: image.cwd,
+    extendEnv: false,
+    reject: false,
+    env: {
+      ...image.env,
+      PATH: path.join(root, 'usr/local/bin'),
+      TMPDIR,
+      KUBERNETES_SERVICE_HOST: hostname,
+      KUBERNETES_SERVICE_PORT: port,
+      CHARTWRIGHT_SERVICE_ACCOUNT_DIR: account,
+      RELATED_IMAGE: 'example.test/app:1.2',
+    },
+  });
+  afterFile(() => (operator.kill(), operator));
+  const orExit = (work) => Promise.race([work, operator.then(({ message }) => Promise.reject(new Error(message)))]);
+
+  const shop = project.resourceIn(namespace, 'shop');
+  await shop.create({});
+  await orExit(shop.untilReady());
+  expect((await shop.objects()).settings.data.tag).toBe('string 1.2');
+
+  await issueToken('second');
+  await cluster.client.delete(`/api/v1/namespaces/${namespace}/secrets/first`);
+  await until(async () => {
+    const review = await cluster.client.create('/apis/authentication.k8s.io/v1/tokenreviews', {
+      spec: { token: firstToken },
+    });
+    return !review.status.authenticated;
+  });
+  await shop.edit({ replicas: 2 });
+  await orExit(shop.untilReady());
+  expect(await shop.revisions()).toEqual(['1 superseded', '2 deployed']);
+
+  operator.kill();
+  expect(await operator).toMatchObject({ exitCode: 0 });
+  expect(readdirSync(TMPDIR)).toEqual([]);
+});

@@ -1,0 +1,209 @@
+// Against Operator SDK's own helm-operator, whose path is in HELM_OPERATOR_BINARY.
+import { execa } from 'execa';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { runCommand } from '../../src/cli/run.ts';
+import { groupOf } from '../../src/kube/object.ts';
+import { freePort, LOOPBACK } from '../../src/sandbox/ports.ts';
+import { sharedCluster } from '../support/cluster.ts';
+import { startOperator } from '../support/operator.ts';
+import { createSdkProject, installAsSdk } from '../support/sdk-project.ts';
+import { tempFolder, until } from '../support/tools.ts';
+
+const binary = process.env.HELM_OPERATOR_BINARY;
+const cluster = sharedCluster();
+
+async function startSdk(project, { namespace, args = [], env = {} }) {
+  const metricsAddress = `${LOOPBACK}:${await freePort()}`;
+  const child = execa(
+    binary,
+    ['run', `--metrics-bind-address=${metricsAddress}`, '--health-probe-bind-address=0', ...args],
+    {
+      cwd: project.folder,
+      env: { HOME: tempFolder(), KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: namespace, ...env },
+      extendEnv: false,
+      reject: false,
+      forceKillAfterDelay: false,
+    },
+  );
+  let output = '';
+  child.stderr.on('data', (chunk) => (output += chunk));
+  const stop = async () => (child.kill(), void (await child));
+  onTestFinished(stop);
+  return {
+    stop,
+    output: () => output,
+    says: (message) => until(() => output.includes(message)),
+    metrics: async () => (await fetch(`http://${metricsAddress}/metrics`)).text(),
+  };
+}
+
+async function startOurs(project, { namespace, args = [], env = {} }) {
+  const operator = await startOperator({
+    cluster,
+    cwd: project.folder,
+    args,
+    env: { WATCH_NAMESPACE: namespace, ...env },
+  });
+  onTestFinished(() => operator.stop());
+  return operator;
+}
+
+const untilDeployed = (target) => until(async () => (await target.condition('Deployed'))?.status === 'True');
+
+/** Without what must differ between two namespaces. */
+function comparable(value, { namespace }) {
+  const text = JSON.stringify(value, (key, member) =>
+    /^(uid|creationTimestamp|lastTransitionTime)$/.test(key) ? undefined : member,
+  );
+  return JSON.parse(text.replaceAll(namespace, 'NAMESPACE'));
+}
+
+async function twoShops(project) {
+  return [project.resourceIn(await cluster.namespace(), 'shop'), project.resourceIn(await cluster.namespace(), 'shop')];
+}
+
+describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
+  test('run takes each of its flags', async () => {
+    const theirs = (await execa(binary, ['run', '--help'])).stdout.match(/(?<=^ {6})--[\w-]+/gm);
+    expect(theirs.length).toBeGreaterThan(10);
+    expect(runCommand().options.map(({ long }) => long)).toEqual(expect.arrayContaining(theirs));
+  });
+
+  test('both make the same objects and metrics from the same resource and overrideValues', async () => {
+    const env = { IMAGE: 'example.test/app:1.2', EMPTY: '', INDIRECT: 'at $IMAGE${}' };
+    const overrideValues = {
+      'settings.plain': '010',
+      'settings.beaten': 'by the override',
+      'settings.variables': '$IMAGE ${IMAGE}x $UNSET|${UNSET:-no}|$$|$1x|a${|5$',
+      'settings.dotted\\.name': 'a\\,b',
+      'settings.list': '{a,true,3}',
+      'settings.items[1].name': 'second',
+      'settings.items[0].name': 'first',
+      'settings.dropped[0].name': '$EMPTY',
+      'settings.two': 'x,settings.three=y',
+      'settings.sprig': '{{ ("$IMAGE" | split ":")._1 }} {{ default "latest" "$EMPTY" | upper }}',
+      'settings.env': '{{ env "IMAGE" }} {{ env "INDIRECT" | expandenv }}',
+      'settings.missing': '{{ .Values.missing }}',
+      'settings.defined': '{{ define "x" }}y{{ end }}{{ template "x" }}',
+      'cache.size': '$EMPTY',
+    };
+    const project = await createSdkProject(cluster, { overrideValues });
+    const [theirs, ours] = await twoShops(project);
+    const settings = {
+      whole: 2_500_000,
+      huge: 9_007_199_254_740_993n,
+      part: 0.5,
+      on: 'on',
+      yes: true,
+      beaten: 1,
+      deep: { n: [1] },
+    };
+    for (const target of [theirs, ours]) await target.create({ password: 'fixed', replicas: 2, settings });
+    const sdk = await startSdk(project, { namespace: theirs.namespace, env });
+    const operator = await startOurs(project, { namespace: ours.namespace, env });
+    await Promise.all([untilDeployed(theirs), ours.untilReady()]);
+    const expected = comparable(await theirs.objects(), theirs);
+    // Version 1.38 means to put these on the object, but swaps it with its owner.
+    Object.assign(expected.kept.metadata.annotations, {
+      'operator-sdk/primary-resource': 'NAMESPACE/shop',
+      'operator-sdk/primary-resource-type': `Legacy.${groupOf(project.resource.apiVersion)}`,
+    });
+    expect(comparable(await ours.objects(), ours)).toEqual(expected);
+
+    const seriesIn = (scrape) =>
+      [
+        ...scrape.matchAll(/^((?:controller_runtime_(?:reconcile|active|max)|workqueue|helm_operator)\w+)\{(.*)\}/gm),
+      ].map(([, name, labels]) => {
+        const alike = labels.replace(/le="([\d.e+-]+)"/, (_, bound) => `le=${Number(Number(bound).toPrecision(6))}`);
+        return `${name} ${alike
+          .replace(/(version|commit)="[^"]*"/g, '$1')
+          .split(',')
+          .sort()}`;
+      });
+    expect(seriesIn(await operator.metrics()).sort()).toEqual(seriesIn(await sdk.metrics()).sort());
+  });
+
+  test('the layout from which takeover is tested without it is the one that it leaves', async () => {
+    const project = await createSdkProject(cluster);
+    const [real, imitated] = await twoShops(project);
+    const spec = { password: 'fixed' };
+    await real.create(spec);
+    await startSdk(project, { namespace: real.namespace });
+    await installAsSdk(cluster, project, imitated, { spec, helmFlags: ['--set=password=fixed'] });
+    await untilDeployed(real);
+    const layoutOf = async (target) => {
+      const { metadata, status } = await cluster.client.get(target.path);
+      const [{ metadata: record }] = await target.records();
+      const labels = Object.keys(record.labels);
+      const layout = [await target.objects(), metadata.finalizers, status, labels, record.ownerReferences];
+      return comparable(layout, target);
+    };
+    expect(await layoutOf(imitated)).toEqual(await layoutOf(real));
+  });
+
+  test('a release with a random password, which it upgrades without end, comes to rest', async () => {
+    const project = await createSdkProject(cluster);
+    const shop = project.resourceIn(await cluster.namespace(), 'shop');
+    await shop.create({ replicas: 2 });
+    const sdk = await startSdk(project, shop);
+    await sdk.says('Upgraded release');
+    await sdk.stop();
+    const before = [await shop.objects(), await shop.revisions()];
+    await startOurs(project, shop);
+    await shop.untilReady();
+    expect([await shop.objects(), await shop.revisions()]).toEqual(before);
+  });
+
+  test('under one leader election id only one acts, and each takes over from the other', async () => {
+    const project = await createSdkProject(cluster);
+    const namespace = await cluster.namespace();
+    const options = {
+      namespace,
+      args: ['--leader-elect', '--leader-election-id=both', `--leader-election-namespace=${namespace}`],
+    };
+    const [old, recent] = ['old', 'recent'].map((name) => project.resourceIn(namespace, name));
+    const spec = { password: 'fixed', cache: { size: 2_500_000 } };
+
+    const sdk = await startSdk(project, options);
+    await sdk.says('successfully acquired lease');
+    const operator = await startOurs(project, options);
+    await old.create(spec);
+    await untilDeployed(old);
+    expect(await old.condition('Ready')).toBeUndefined();
+    const asInstalled = await old.objects();
+    await sdk.stop();
+    await old.untilReady();
+    expect([await old.objects(), await old.revisions()]).toEqual([asInstalled, ['1 deployed']]);
+
+    const sdkAgain = await startSdk(project, options);
+    await sdkAgain.says('attempting to acquire leader lease');
+    await recent.create(spec);
+    await old.edit({ replicas: 2 });
+    await Promise.all([recent.untilReady(), old.untilReady()]);
+    // Past the Lease's fifteen seconds, it is our renewals that hold the SDK back.
+    const lease = `/apis/coordination.k8s.io/v1/namespaces/${namespace}/leases/both`;
+    const waitingSince = Date.now();
+    await until(async () => Date.parse((await cluster.client.get(lease)).spec.renewTime) > waitingSince + 20_000);
+    expect(sdkAgain.output()).not.toContain('successfully acquired lease');
+    const asLeft = [await old.objects(), await recent.objects()];
+    await operator.stop();
+
+    await until(() =>
+      ['old', 'recent'].every((name) => new RegExp(`Reconciled release.*"name":"${name}"`).test(sdkAgain.output())),
+    );
+    expect([await old.objects(), await recent.objects()]).toEqual(asLeft);
+    expect([await old.revisions(), await recent.revisions()]).toEqual([['2 deployed'], ['1 deployed']]);
+    await recent.edit({ replicas: 3 });
+    await until(async () => (await recent.objects()).deployment.spec.replicas === 3);
+    await old.remove();
+    expect(Object.keys(await old.objects())).toEqual(['kept']);
+
+    // Helm has copied our labels onto the SDK's revision, where they are out of date.
+    await until(async () => (await recent.revisions()).join() === '2 deployed');
+    await sdkAgain.stop();
+    const asUpgraded = await recent.objects();
+    await startOurs(project, { namespace });
+    await recent.untilReady();
+    expect([await recent.objects(), await recent.revisions()]).toEqual([asUpgraded, ['2 deployed']]);
+  });
+});

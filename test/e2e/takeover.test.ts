@@ -1,0 +1,91 @@
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { sharedCluster } from '../support/cluster.ts';
+import { startOperator } from '../support/operator.ts';
+import { createScaffoldedAccount, createSdkProject, installAsSdk } from '../support/sdk-project.ts';
+
+const cluster = sharedCluster();
+const INSTALLED = {
+  spec: { replicas: 2, cache: { size: 2_500_000 }, settings: { mode: 'on' } },
+  // The SDK hands whole numbers to a chart as int64, and overrides as strings.
+  helmFlags: ['--set=replicas=2,cache.size=2500000', '--set-string=settings.mode=on,settings.zone=7'],
+};
+const UPGRADED_ONCE = ['1 superseded', '2 deployed'];
+
+describe.each([
+  ['cluster-wide', true],
+  ['namespaced', false],
+])("under the SDK's %s role, a release that the SDK left", (_name, clusterWide) => {
+  let same, edited, deleted, before, operator;
+
+  beforeAll(async () => {
+    const project = await createSdkProject(cluster, { overrideValues: { 'settings.zone': '$ZONE' } });
+    const namespace = await cluster.namespace();
+    await createScaffoldedAccount(cluster, { resource: project.resource, namespace, clusterWide });
+    const home = clusterWide ? await cluster.namespace() : namespace;
+    [same, edited, deleted] = ['same', 'edited', 'deleted'].map((name) => project.resourceIn(home, name));
+    await Promise.all([same, edited, deleted].map((target) => installAsSdk(cluster, project, target, INSTALLED)));
+    before = await same.objects();
+    await edited.edit({ replicas: 1 });
+    await cluster.client.delete(deleted.path);
+
+    const kubeconfig = await cluster.kubeconfigFor(namespace, 'operator');
+    const env = { ZONE: '7', WATCH_NAMESPACE: clusterWide ? '' : namespace };
+    operator = await startOperator({
+      kubeconfig,
+      cwd: project.folder,
+      env,
+      args: ['--leader-elect', '--leader-election-id=legacy'],
+    });
+    return () => operator.stop();
+  });
+
+  test('is adopted with no new revision and no changed object, its random password included', async () => {
+    await same.untilReady();
+    expect(await same.revisions()).toEqual(['1 deployed']);
+    expect(await same.objects()).toEqual(before);
+    expect(await same.condition('Deployed')).toMatchObject({ status: 'True', reason: 'InstallSuccessful' });
+    expect((await cluster.client.get(same.path)).status.deployedRelease).not.toHaveProperty('manifest');
+  });
+
+  test('is upgraded once if its spec changed meanwhile', async () => {
+    await edited.untilReady();
+    expect(await edited.revisions()).toEqual(UPGRADED_ONCE);
+    expect((await edited.objects()).deployment.spec.replicas).toBe(1);
+  });
+
+  test('is uninstalled if its resource was deleted meanwhile', async () => {
+    await deleted.remove();
+    expect(Object.keys(await deleted.objects())).toEqual(['kept']);
+    expect(await deleted.revisions()).toEqual([]);
+  });
+
+  test('has its drift repaired, and is upgraded when its spec changes', async () => {
+    await cluster.client.patch(same.objectPaths.cache, { data: { size: 'drifted' } });
+    await expect.poll(same.objects).toEqual(before);
+    await same.edit({ settings: { mode: 'off' } });
+    await same.untilReady();
+    expect(await same.revisions()).toEqual(UPGRADED_ONCE);
+    expect((await same.objects()).settings.data).toMatchObject({ mode: 'string off', zone: 'string 7' });
+  });
+
+  test('costs no error, and no warning twice', () => {
+    const complaints = operator.logs.filter(({ level }) => level !== 'info');
+    expect(complaints.filter(({ level }) => level !== 'warn')).toEqual([]);
+    const messages = complaints.map(({ ts, ...line }) => JSON.stringify(line));
+    expect(messages).toEqual([...new Set(messages)]);
+  });
+});
+
+test('a release that the SDK left is upgraded once if a subchart changed meanwhile', async () => {
+  const project = await createSdkProject(cluster);
+  const target = project.resourceIn(await cluster.namespace(), 'shop');
+  await installAsSdk(cluster, project, target, { spec: {}, helmFlags: [] });
+  writeFileSync(path.join(project.chart, 'charts', 'cache', 'values.yaml'), 'size: 128\n');
+  const operator = await startOperator({ cluster, cwd: project.folder });
+  await target.untilReady();
+  expect(await target.revisions()).toEqual(UPGRADED_ONCE);
+  expect((await target.objects()).cache.data.size).toBe('128');
+  await operator.stop();
+});
