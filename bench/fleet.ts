@@ -12,6 +12,15 @@ export interface Site {
   name: string;
 }
 
+interface DeployedRecord extends Entry {
+  release: string;
+  revision: number;
+}
+
+interface ResourceState extends Entry {
+  deployed: boolean;
+}
+
 interface FleetOptions {
   count: number;
   perNamespace: number;
@@ -24,8 +33,8 @@ export class Fleet {
   readonly sites: Site[];
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private readonly revisions = new Map<string, number>();
-  private readonly records: Informer<Entry & { release: string; revision: number }>;
-  private readonly resources: Informer<Entry & { deployed: boolean }>;
+  private readonly records: Informer<DeployedRecord>;
+  private readonly resources: Informer<ResourceState>;
   private newcomers = 0;
 
   private constructor(
@@ -37,7 +46,7 @@ export class Fleet {
       // The chart names its objects after the release when that contains the chart's name.
       name: `site-${padded(index)}`,
     }));
-    this.records = new Informer({
+    this.records = new Informer<DeployedRecord>({
       client,
       resource: SECRETS,
       labelSelector: 'owner=helm,status=deployed',
@@ -51,7 +60,7 @@ export class Fleet {
         this.changes.emit('change');
       },
     });
-    this.resources = new Informer({
+    this.resources = new Informer<ResourceState>({
       client,
       resource: SITES,
       keep: ({ status }) => ({ deployed: findCondition(status, 'Deployed')?.status === 'True' }),

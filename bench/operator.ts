@@ -76,10 +76,19 @@ export class Operator implements Contender {
     return this.cpuOfEarlierRuns + sum(times.map(({ own, ended }) => own + ended));
   }
 
+  /** Resolves when the operator has queued the resources that it found at its start, which /readyz does not tell. */
+  async untilQueued(): Promise<void> {
+    await this.daemon?.until(() => this.metric('workqueue_adds_total'), this.arena.signal);
+  }
+
   async heapMiB(): Promise<number> {
+    return (await this.metric('nodejs_heap_size_used_bytes|go_memstats_heap_alloc_bytes')) / 2 ** 20;
+  }
+
+  private async metric(names: string): Promise<number> {
     const text = await (await fetch(this.metricsUrl)).text();
-    const [, bytes] = /^(?:nodejs_heap_size_used_bytes|go_memstats_heap_alloc_bytes) (\S+)/m.exec(text) ?? [];
-    if (!bytes) throw new Error('/metrics does not give the size of the heap');
-    return Number(bytes) / 2 ** 20;
+    const [, value] = new RegExp(`^(?:${names})(?:{.*})? (\\S+)`, 'm').exec(text) ?? [];
+    if (!value) throw new Error(`/metrics has no ${names}`);
+    return Number(value);
   }
 }

@@ -36,20 +36,26 @@ export function phasesOf(arena: Arena, contender: Contender): Partial<Record<Pha
 
 function operatorPhases(arena: Arena, operator: Operator): Partial<Record<PhaseName, Phase>> {
   const { fleet, options, project, signal } = arena;
+  // A change made any sooner would be part of the first list, and have a chance place in the queue.
+  const startOverFleet = async (): Promise<void> => {
+    await operator.start();
+    await operator.untilQueued();
+  };
   return {
     idle: { run: () => delay(options.idle, undefined, { signal }) },
     drift: { run: () => sample(arena, (site) => timeRepair(arena, site)) },
     restart: {
       prepare: () => operator.stop(),
       async run() {
-        await Promise.all([operator.start(), installAll(arena, operator, [fleet.newcomer()])]);
+        await startOverFleet();
+        await installAll(arena, operator, [fleet.newcomer()]);
       },
     },
     'edit-in-restart': {
       run() {
         const restartAndEdit = async (site: Site): Promise<number> => {
           await operator.stop();
-          await operator.start();
+          await startOverFleet();
           return timeEdit(arena, operator, site);
         };
         return sample(arena, restartAndEdit, (taken) => taken < RESTART_SAMPLES);

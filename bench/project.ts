@@ -1,4 +1,4 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { execa } from 'execa';
 import type { ApiResource } from '../src/kube/object.ts';
@@ -46,6 +46,7 @@ export async function createProject(
     helmTally: path.join(folder, 'helm-tally'),
   };
   await execa(helm, ['create', project.chart]);
+  await nameServiceNamespace(project);
   if (large) {
     await addObjects(project, { name: 'settings', kind: 'ConfigMap', count: 80 });
     await addObjects(project, { name: 'credentials', kind: 'Secret', count: 20 });
@@ -58,6 +59,13 @@ export async function createProject(
   const script = `#!/bin/sh\necho >> ${shellWord(project.helmTally)}\nexec ${shellWord(helm)} "$@"\n`;
   await writeFile(project.helm, script, { mode: 0o755 });
   return project;
+}
+
+/** Operator SDK 1.38 sees drift at once only in kinds whose manifests name a namespace, and it should be at its best. */
+async function nameServiceNamespace({ chart }: Project): Promise<void> {
+  const file = path.join(chart, 'templates/service.yaml');
+  const template = await readFile(file, 'utf8');
+  await writeFile(file, template.replace('metadata:\n', 'metadata:\n  namespace: {{ .Release.Namespace }}\n'));
 }
 
 export async function addObjects(

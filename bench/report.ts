@@ -41,7 +41,9 @@ export function formatFigure(value: number | undefined): string {
 
 function trendOf(samples: SoakSample[]): string {
   const edge = (third: number): number => Math.round((third * samples.length) / 3);
-  const thirds = [0, 1, 2].map((third) => samples.slice(edge(third), edge(third + 1)));
+  const thirds = [0, 1, 2]
+    .map((third) => samples.slice(edge(third), edge(third + 1)))
+    .filter(({ length }) => length > 0);
   const trends = SOAK_FIGURES.map((figure) => {
     const values = thirds.map((third) => third.map((sample) => sample[figure]));
     return `${figure} ${values.map((third) => formatFigure(percentile(third, 50))).join(' → ')}`;

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
@@ -47,10 +47,4 @@ export async function until(check, { timeout = 60_000, interval = 100 } = {}) {
 export async function eventually(assertions, options?) {
   const { value } = await until(async () => ({ value: await assertions() }), options);
   return value;
-}
-
-/** For `skipIf`: whether a program that `npm test` does not install is absent. In CI that skips nothing. */
-export function lacks(program) {
-  const folders = process.env.PATH.split(path.delimiter);
-  return !process.env.CI && !folders.some((folder) => existsSync(path.join(folder, program)));
 }
