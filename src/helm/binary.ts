@@ -28,15 +28,7 @@ export interface HelmOutput {
 }
 
 /** Its message is helm's own and may quote secrets: mask it before it is shown. */
-export class HelmError extends Error {
-  constructor(
-    message: string,
-    /** Whether a signal ended helm, so that the chart is not to blame. */
-    readonly interrupted: boolean,
-  ) {
-    super(message);
-  }
-}
+export class HelmError extends Error {}
 
 /** The helm program, cut off from the user's own Helm settings. */
 export class HelmBinary {
@@ -97,7 +89,7 @@ export class HelmBinary {
     const ending = result.signal
       ? `helm was stopped by ${result.signal}`
       : (result.code ?? `exit code ${result.exitCode}`);
-    throw new HelmError(errorIn(result.stderr) || ending, result.isCanceled);
+    throw new HelmError(errorIn(result.stderr) || ending);
   }
 
   /** Ends every helm process at once. */

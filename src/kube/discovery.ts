@@ -1,9 +1,12 @@
+import { ignoring } from './api-error.ts';
 import type { KubeClient } from './client.ts';
 import { apiPath, type ApiResource } from './object.ts';
 
 const HIT_LIFE_MS = 600_000;
 /** A kind that was not found is asked for again this soon, because CRDs come later. */
 const MISS_LIFE_MS = 500;
+/** Asking every group takes some thirty requests. */
+const SURVEY_LIFE_MS = 10_000;
 
 export interface DiscoveredResource extends ApiResource {
   hasStatus: boolean;
@@ -35,30 +38,34 @@ export class Discovery {
 
   /** The kind under whichever version serves it, in the given group or else in every group that has it. */
   async search({ group, kind }: { group?: string; kind: string }): Promise<DiscoveredResource[]> {
-    const within = async (age: number): Promise<DiscoveredResource[]> => {
-      const { groups = [] } = (await this.ask<GroupList>('/apis', age)) ?? {};
-      const core = { name: '', versions: [], preferredVersion: { groupVersion: 'v1' } };
-      const candidates = [core, ...groups].filter(({ name }) => group === undefined || name === group);
-      const found = await Promise.all(
-        candidates.map(async ({ preferredVersion, versions }) => {
-          const lists = [preferredVersion, ...versions].map(({ groupVersion }) => this.resourcesOf(groupVersion, age));
-          // One broken aggregated API must not hide the kinds of other groups.
-          const all = await Promise.all(lists).catch((error: unknown) => {
-            if (group !== undefined) throw error;
-            return [];
-          });
-          return all.flat().find((resource) => resource.kind.toLowerCase() === kind.toLowerCase()) ?? [];
-        }),
-      );
-      return found.flat();
-    };
-    const known = await within(HIT_LIFE_MS);
-    return known.length > 0 ? known : within(MISS_LIFE_MS);
+    const groups = await this.byGroup(group === undefined ? SURVEY_LIFE_MS : MISS_LIFE_MS, group);
+    return groups.flatMap(
+      (resources) => resources.find((resource) => resource.kind.toLowerCase() === kind.toLowerCase()) ?? [],
+    );
+  }
+
+  /** Every kind under every version. */
+  async all(): Promise<DiscoveredResource[]> {
+    return (await this.byGroup(SURVEY_LIFE_MS)).flat();
   }
 
   /** Drops every answer, for when an API may have been removed. */
   forget(): void {
     this.answers.clear();
+  }
+
+  /** Each group's kinds, those of its preferred version first. */
+  private async byGroup(maxAge: number, only?: string): Promise<DiscoveredResource[][]> {
+    const { groups = [] } = (await this.ask<GroupList>('/apis', maxAge)) ?? {};
+    const core = { name: '', versions: [], preferredVersion: { groupVersion: 'v1' } };
+    const wanted = [core, ...groups].filter(({ name }) => only === undefined || name === only);
+    return Promise.all(
+      wanted.map(async ({ preferredVersion, versions }) => {
+        const lists = [preferredVersion, ...versions].map(({ groupVersion }) => this.resourcesOf(groupVersion, maxAge));
+        // One broken aggregated API must not hide the kinds of other groups.
+        return (await Promise.all(lists).catch(only === undefined ? ignoring(503) : ignoring()))?.flat() ?? [];
+      }),
+    );
   }
 
   private async resourcesOf(apiVersion: string, maxAge: number): Promise<DiscoveredResource[]> {

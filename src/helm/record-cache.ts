@@ -1,0 +1,31 @@
+import type { Logger } from 'pino';
+import { CachePool } from '../kube/cache-pool.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { keyOf, SECRETS } from '../kube/object.ts';
+import type { Subscriber } from '../kube/subscriber.ts';
+import { byNumber, RECORD_SELECTOR } from './records.ts';
+import type { ReleaseId } from './release-name.ts';
+import { readRevision, type Revision } from './revision.ts';
+
+/** Watches the labels of release records. Their contents never travel. */
+export function recordCaches(options: { client: KubeClient; log: Logger; clusterWide: boolean }): CachePool<Revision> {
+  return new CachePool<Revision>({
+    ...options,
+    trigger: 'release',
+    labelSelector: RECORD_SELECTOR,
+    metadataOnly: true,
+    keep: ({ metadata }) => readRevision(metadata),
+    groupOf: ({ namespace, release }) => keyOf({ namespace, name: release }),
+  });
+}
+
+/** A release's revisions, oldest first, or undefined while the watch does not work. */
+export async function cachedHistory(
+  pool: CachePool<Revision>,
+  release: ReleaseId,
+  subscriber: Subscriber,
+): Promise<Revision[] | undefined> {
+  const topic = keyOf(release);
+  const cache = await pool.follow({ resource: SECRETS, namespace: release.namespace, topic }, subscriber);
+  return cache.informer.live ? cache.group(topic).toSorted(byNumber) : undefined;
+}

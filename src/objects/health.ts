@@ -1,0 +1,153 @@
+import { valueAt } from '../formats/json.ts';
+import { findCondition, groupOf, type Condition, type KubeObject } from '../kube/object.ts';
+
+export const UNFINISHED = 'has not finished';
+
+type Rule = (object: KubeObject) => string | undefined;
+
+const RULES: Record<string, Rule> = {
+  'apps/Deployment': deployment,
+  'apps/StatefulSet': statefulSet,
+  'apps/DaemonSet': daemonSet,
+  'apps/ReplicaSet': (object) => shortOf(object, 'availableReplicas', replicasOf(object), 'available'),
+  'batch/Job': job,
+  '/Pod': pod,
+  '/PersistentVolumeClaim': (object) => {
+    const phase = textAt(object, 'status', 'phase') ?? 'Pending';
+    return phase === 'Bound' ? undefined : `is ${phase}, not Bound`;
+  },
+  'apiextensions.k8s.io/CustomResourceDefinition': (object) =>
+    isTrue(object, 'Established')
+      ? undefined
+      : explain('is not established', findCondition(object.status, 'NamesAccepted')),
+};
+
+/** Why the object is not healthy, by kstatus rules, or undefined when it is. A status of unknown shape is healthy. */
+export function troubleOf(object: KubeObject): string | undefined {
+  if (object.metadata.deletionTimestamp) return 'is being deleted';
+  const observed = valueAt(object, ['status', 'observedGeneration']);
+  if (typeof observed === 'number' && observed < (object.metadata.generation ?? 0))
+    return 'has a change that is not yet observed';
+  return (ruleOf(object) ?? byConditions)(object);
+}
+
+/** Whether the kind's health is known without a Ready condition. */
+export function hasHealthRule(object: KubeObject): boolean {
+  return ruleOf(object) !== undefined;
+}
+
+function ruleOf({ apiVersion, kind }: KubeObject): Rule | undefined {
+  return RULES[`${groupOf(apiVersion)}/${kind}`];
+}
+
+/** Why a pod's containers do not run, where the pod gives a reason. */
+export function podTroubleOf(object: KubeObject): string | undefined {
+  const { phase, reason, initContainerStatuses = [], containerStatuses = [] } = (object.status ?? {}) as PodStatus;
+  for (const { name, state } of [...initContainerStatuses, ...containerStatuses]) {
+    const failure = state?.waiting ?? (state?.terminated?.exitCode ? state.terminated : undefined);
+    if (failure?.reason && !['ContainerCreating', 'PodInitializing'].includes(failure.reason)) {
+      return `${failure.reason} in container ${name}${failure.message ? `: ${failure.message}` : ''}`;
+    }
+  }
+  const scheduled = findCondition(object.status, 'PodScheduled');
+  if (scheduled?.status === 'False') return [scheduled.reason, scheduled.message].filter(Boolean).join(': ');
+  return phase === 'Failed' ? (reason ?? 'Failed') : undefined;
+}
+
+interface ContainerState {
+  reason?: string;
+  message?: string;
+  exitCode?: number;
+}
+
+interface ContainerStatus {
+  name: string;
+  state?: { waiting?: ContainerState; terminated?: ContainerState };
+}
+
+interface PodStatus {
+  phase?: string;
+  reason?: string;
+  initContainerStatuses?: ContainerStatus[];
+  containerStatuses?: ContainerStatus[];
+}
+
+function deployment(object: KubeObject): string | undefined {
+  const wanted = replicasOf(object);
+  const progressing = findCondition(object.status, 'Progressing');
+  if (progressing?.reason === 'ProgressDeadlineExceeded') return 'has passed its progress deadline';
+  if (isTrue(object, 'ReplicaFailure'))
+    return explain('cannot create pods', findCondition(object.status, 'ReplicaFailure'));
+  return (
+    shortOf(object, 'updatedReplicas', wanted, 'updated') ??
+    (count(object, 'replicas') > wanted ? 'still has old replicas' : undefined) ??
+    shortOf(object, 'availableReplicas', wanted, 'available')
+  );
+}
+
+function statefulSet(object: KubeObject): string | undefined {
+  const wanted = replicasOf(object);
+  const partition = Number(valueAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']) ?? 0);
+  const rolls = textAt(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+  return (
+    shortOf(object, 'readyReplicas', wanted, 'ready') ??
+    (rolls ? shortOf(object, 'updatedReplicas', wanted - partition, 'updated') : undefined) ??
+    (count(object, 'replicas') > wanted ? 'still has old replicas' : undefined)
+  );
+}
+
+function daemonSet(object: KubeObject): string | undefined {
+  if (count(object, 'observedGeneration') === 0) return 'is not yet observed';
+  const wanted = count(object, 'desiredNumberScheduled');
+  const rolls = textAt(object, 'spec', 'updateStrategy', 'type') !== 'OnDelete';
+  return (
+    (rolls ? shortOf(object, 'updatedNumberScheduled', wanted, 'updated') : undefined) ??
+    shortOf(object, 'numberAvailable', wanted, 'available')
+  );
+}
+
+function job(object: KubeObject): string | undefined {
+  if (isTrue(object, 'Failed')) return explain('has failed', findCondition(object.status, 'Failed'));
+  return isTrue(object, 'Complete') || isTrue(object, 'Suspended') ? undefined : UNFINISHED;
+}
+
+function pod(object: KubeObject): string | undefined {
+  if (textAt(object, 'status', 'phase') === 'Succeeded' || isTrue(object, 'Ready')) return undefined;
+  const cause = podTroubleOf(object);
+  return cause ? `is not ready: ${cause}` : 'is not ready';
+}
+
+function byConditions(object: KubeObject): string | undefined {
+  if (isTrue(object, 'Stalled')) return explain('is stalled', findCondition(object.status, 'Stalled'));
+  const ready = findCondition(object.status, 'Ready');
+  if (ready?.status === 'False' || ready?.status === 'Unknown') return explain('is not ready', ready);
+  if ((ready?.observedGeneration ?? Infinity) < (object.metadata.generation ?? 0))
+    return 'has a change that is not yet observed';
+  return isTrue(object, 'Reconciling')
+    ? explain('is reconciling', findCondition(object.status, 'Reconciling'))
+    : undefined;
+}
+
+function shortOf(object: KubeObject, field: string, wanted: number, state: string): string | undefined {
+  return count(object, field) < wanted ? `has ${count(object, field)} of ${wanted} replicas ${state}` : undefined;
+}
+
+function explain(trouble: string, condition: Condition | undefined): string {
+  return [trouble, condition?.message || condition?.reason].filter(Boolean).join(': ');
+}
+
+export function isTrue(object: KubeObject, type: string): boolean {
+  return findCondition(object.status, type)?.status === 'True';
+}
+
+function replicasOf(object: KubeObject): number {
+  return Number(valueAt(object, ['spec', 'replicas']) ?? 1);
+}
+
+function count(object: KubeObject, field: string): number {
+  return Number(valueAt(object, ['status', field]) ?? 0);
+}
+
+function textAt(object: KubeObject, ...path: string[]): string | undefined {
+  return valueAt(object, path) as string | undefined;
+}

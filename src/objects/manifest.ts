@@ -1,0 +1,57 @@
+import { parseHelmYaml } from '../formats/helm-yaml.ts';
+import { isJsonObject, type Json } from '../formats/json.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
+import type { Discovery } from '../kube/discovery.ts';
+import { groupOf, type ApiResource, type KubeObject } from '../kube/object.ts';
+
+/** Names an object. The namespace is absent for a cluster-scoped one. */
+export interface ObjectRef {
+  apiVersion: string;
+  kind: string;
+  namespace?: string;
+  name: string;
+}
+
+export interface Located {
+  ref: ObjectRef;
+  /** Undefined when the cluster does not serve the kind under that version. */
+  resource?: ApiResource;
+}
+
+export function splitManifest(manifest = ''): string[] {
+  return manifest.split(/^---[ \t]*\r?$/m).filter((document) => document.trim() !== '');
+}
+
+/** The objects in a manifest or in one of its documents, with lists opened as Helm opens them. */
+export function objectsIn(manifest = ''): KubeObject[] {
+  return parseHelmYaml(manifest).flatMap(unwrap);
+}
+
+export function hooksIn({ hooks }: ReleaseRecord): KubeObject[] {
+  return (hooks ?? []).flatMap(({ manifest }) => objectsIn(manifest));
+}
+
+function unwrap(document: Json): KubeObject[] {
+  if (!isJsonObject(document)) return [];
+  if (Array.isArray(document.items)) return document.items.flatMap(unwrap);
+  const { apiVersion, kind, metadata } = document;
+  const named = typeof apiVersion === 'string' && typeof kind === 'string' && isJsonObject(metadata) && !!metadata.name;
+  return named ? [document as unknown as KubeObject] : [];
+}
+
+/** Where Helm puts the object: in the release's namespace unless it names one, and in none if its kind has none. */
+export async function locate(object: KubeObject, releaseNamespace: string, discovery: Discovery): Promise<Located> {
+  const { apiVersion, kind, metadata } = object;
+  const resource = await discovery.find(object);
+  const namespace = resource?.namespaced === false ? undefined : metadata.namespace || releaseNamespace;
+  return { resource, ref: { apiVersion, kind, namespace, name: metadata.name } };
+}
+
+/** The same for one object under any version of its API. */
+export function identityOf({ apiVersion, kind, namespace = '', name }: ObjectRef): string {
+  return `${groupOf(apiVersion)}/${kind}/${namespace}/${name}`;
+}
+
+export function describe({ kind, name }: ObjectRef): string {
+  return `${kind} ${name}`;
+}

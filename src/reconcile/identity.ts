@@ -1,0 +1,21 @@
+import { digestOf } from '../formats/json.ts';
+import { releaseNameOf, type ReleaseId } from '../helm/release-name.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Metadata } from '../kube/object.ts';
+import type { Watch } from '../watches/watch.ts';
+import type { Subject } from './subject.ts';
+
+export function releaseOf(watch: Watch, { name, namespace }: Metadata): ReleaseId {
+  return { name: releaseNameOf(name), namespace: namespace ?? watch.releaseNamespace ?? '' };
+}
+
+/** Stored on release records, so it must never change. */
+export function ownerDigestOf({ group, kind }: Watch, { name }: Metadata): string {
+  return digestOf([group, kind, name]);
+}
+
+export function actorOf({ serviceAccountName }: Watch, release: ReleaseId, client: KubeClient): Subject['actor'] {
+  if (!serviceAccountName) return { client };
+  const user = `system:serviceaccount:${release.namespace}:${serviceAccountName}`;
+  return { client: client.impersonating(user), user };
+}

@@ -1,0 +1,94 @@
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import path from 'node:path';
+import { execa, execaNode } from 'execa';
+import { expect, onTestFinished, test } from 'vitest';
+import { eventually, tempFolder, tools } from '../support/tools.ts';
+
+/** Starts `chartwright sandbox` in a process group of its own, as a terminal would. */
+function startSandbox(args, { cwd } = {}) {
+  const temp = tempFolder();
+  const usersKubeconfig = path.join(tempFolder(), 'config');
+  const child = execaNode(tools.chartwright, ['sandbox', ...args], {
+    cwd,
+    env: { TMPDIR: temp, KUBECONFIG: usersKubeconfig },
+    detached: true,
+    reject: false,
+  });
+  onTestFinished(async () => {
+    child.kill();
+    await child;
+  });
+  let output = '';
+  child.stdout.on('data', (chunk) => (output += chunk));
+  return {
+    child,
+    printed: (text) => eventually(() => expect(output).toContain(text), { timeout: 120_000 }),
+    /** Runs a command in a shell into which the printed lines were pasted. */
+    async paste(command) {
+      const exports = output.match(/^ {2}export .*$/gm);
+      return (await execa('sh', ['-ec', [...exports, command].join('\n')], { env: { HOME: tempFolder() } })).stdout;
+    },
+    expectNothingLeft() {
+      expect(() => process.kill(-child.pid, 0)).toThrow('ESRCH');
+      expect(readdirSync(temp)).toEqual([]);
+      expect(existsSync(usersKubeconfig)).toBe(false);
+    },
+  };
+}
+
+test('brings the samples up, follows a password rotation made with the printed lines, and ends on Ctrl-C', async () => {
+  const { child, printed, paste, expectNothingLeft } = startSandbox([]);
+  await printed('Paste into another terminal');
+  await printed('Database client-x: Deployed at revision 1, Ready');
+  await printed('Wordpress client-x-site: Deployed at revision 1, Ready');
+  const sitePassword = async () =>
+    atob(await paste(`kubectl get secret client-x-site -o 'jsonpath={.data.database-password}'`));
+  expect(await sitePassword()).toMatch(/^\w{24}$/);
+
+  await paste(`kubectl patch database client-x --type merge -p '{"spec":{"password":"rotated-password"}}'`);
+  await printed('Wordpress client-x-site: Deployed at revision 2, Ready');
+  expect(await sitePassword()).toBe('rotated-password');
+  expect(await paste('helm history client-x')).toContain('Upgrade complete');
+
+  process.kill(-child.pid, 'SIGINT');
+  expect(await child).toMatchObject({ exitCode: 0, stderr: '' });
+  expectNothingLeft();
+});
+
+test('--once exits 0 when the samples are up, under Helm 4 too', async () => {
+  const { child, expectNothingLeft } = startSandbox(['--once', '--helm-binary', tools.helm4]);
+  expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('The samples are ready') });
+  expectNothingLeft();
+});
+
+test('--once fails, naming the sample, when one does not come up', async () => {
+  const samples = tempFolder();
+  const site = {
+    apiVersion: 'demo.chartwright.io/v1alpha1',
+    kind: 'Wordpress',
+    metadata: { name: 'typo' },
+    spec: { image: { tag: 'missing' } },
+  };
+  writeFileSync(path.join(samples, 'site.yaml'), JSON.stringify(site));
+  writeFileSync(path.join(samples, 'kustomization.yaml'), 'resources: [site.yaml]');
+  const { child, expectNothingLeft } = startSandbox(['--once', '--samples', samples, '--timeout', '1s']);
+  expect(await child).toMatchObject({
+    exitCode: 1,
+    stderr: expect.stringMatching(/not ready after 1s\n {2}Wordpress typo/),
+  });
+  expectNothingLeft();
+});
+
+test('outside a project, says what is missing', async () => {
+  const { exitCode, stderr } = await startSandbox([], { cwd: tempFolder() }).child;
+  expect(exitCode).toBe(1);
+  expect(stderr).toContain('cannot find ./watches.yaml or config/crd');
+});
+
+test('leaves nothing behind when stopped halfway through its start', async () => {
+  const { child, printed, expectNothingLeft } = startSandbox(['--control-plane-only'], { cwd: tempFolder() });
+  await printed('Starting etcd');
+  child.kill('SIGTERM');
+  expect(await child).toMatchObject({ exitCode: 0, stderr: '' });
+  expectNothingLeft();
+});
