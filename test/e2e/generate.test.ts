@@ -6,7 +6,7 @@ import { Discovery } from '../../src/kube/discovery.ts';
 import { findCondition } from '../../src/kube/object.ts';
 import { sharedCluster } from '../support/cluster.ts';
 import { startOperator } from '../support/operator.ts';
-import { initProject, projectFolder, testChart } from '../support/project.ts';
+import { initProject, projectFolder, testChart } from '../support/generated-project.ts';
 import { eventually, tools } from '../support/tools.ts';
 
 const cluster = sharedCluster();

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
-import { testChart } from '../support/project.ts';
+import { testChart } from '../support/generated-project.ts';
 import { tempFolder } from '../support/tools.ts';
 
 const PACKAGED = ['package.json', 'package-lock.json', '.gitignore', 'scripts', 'src', 'docs', 'watches.schema.json'];

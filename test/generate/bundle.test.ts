@@ -1,6 +1,6 @@
 import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
-import { initProject } from '../support/project.ts';
+import { initProject } from '../support/generated-project.ts';
 
 const CSV = 'bundle/manifests/sprawling-operator.clusterserviceversion.yaml';
 const BASE = 'config/manifests/bases/sprawling-operator.clusterserviceversion.yaml';

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
-import { initProject, projectFolder } from '../support/project.ts';
+import { initProject, projectFolder } from '../support/generated-project.ts';
 import { tools } from '../support/tools.ts';
 
 const CRD = 'config/crd/bases/charts.example.com_typeds.yaml';

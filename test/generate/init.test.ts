@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { withEntry } from '../../src/generate/new-api.ts';
 import { DOCKERFILE } from '../../src/generate/project/dockerfile.ts';
-import { initProject, projectFolder, testChart } from '../support/project.ts';
+import { initProject, projectFolder, testChart } from '../support/generated-project.ts';
 import { tempFolder, tools } from '../support/tools.ts';
 
 test('a folder, an archive and a repository give the same project', async () => {

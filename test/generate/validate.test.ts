@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { initProject, projectFolder } from '../support/project.ts';
+import { initProject, projectFolder } from '../support/generated-project.ts';
 import { tools } from '../support/tools.ts';
 
 let original;
