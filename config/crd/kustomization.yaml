@@ -1,0 +1,3 @@
+resources:
+  - bases/demo.chartwright.io_wordpresses.yaml
+  - bases/demo.chartwright.io_databases.yaml

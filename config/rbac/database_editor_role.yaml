@@ -1,0 +1,14 @@
+# Made by chartwright generate (48432102cb04). Edit it by a patch, or delete this line to own it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: database-editor-role
+rules:
+  - apiGroups: [demo.chartwright.io]
+    resources:
+      - databases
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [demo.chartwright.io]
+    resources:
+      - databases/status
+    verbs: [get]

@@ -1,0 +1,12 @@
+resources:
+  - service_account.yaml
+  - role_binding.yaml
+  - extra_role.yaml
+  - leader_election_role.yaml
+  - metrics_auth_role.yaml
+  - metrics_reader_role.yaml
+  - wordpress_editor_role.yaml
+  - wordpress_viewer_role.yaml
+  - database_editor_role.yaml
+  - database_viewer_role.yaml
+  - role.yaml

@@ -1,0 +1,56 @@
+# Made by chartwright generate (d5ef36ae6a4c). Edit it by a patch, or delete this line to own it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: manager-role
+rules:
+  - apiGroups: [""]
+    resources:
+      - configmaps
+      - pods
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources:
+      - events
+    verbs: [create, patch]
+  - apiGroups: [""]
+    resources:
+      - namespaces
+    verbs: [get]
+  - apiGroups: [""]
+    resources:
+      - secrets
+      - services
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [apps]
+    resources:
+      - deployments
+      - statefulsets
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [autoscaling]
+    resources:
+      - horizontalpodautoscalers
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [batch]
+    resources:
+      - jobs
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [demo.chartwright.io]
+    resources:
+      - databases
+      - wordpresses
+    verbs: [get, list, watch, patch]
+  - apiGroups: [demo.chartwright.io]
+    resources:
+      - databases/finalizers
+      - wordpresses/finalizers
+    verbs: [update]
+  - apiGroups: [demo.chartwright.io]
+    resources:
+      - databases/status
+      - wordpresses/status
+    verbs: [get, patch]
+  - apiGroups: [networking.k8s.io]
+    resources:
+      - ingresses
+    verbs: [get, list, watch, create, update, patch, delete]

@@ -1,0 +1,3 @@
+resources:
+  - database.yaml
+  - wordpress.yaml
