@@ -52,7 +52,7 @@ export function parseHelmDocuments(written: string): {
   return { documents: sound(lenient) ? lenient : strict, lineAt };
 }
 
-function valueOf(document: Document.Parsed): Json {
+export function valueOf(document: Document.Parsed): Json {
   try {
     return document.toJS({ maxAliasCount: MOST_ALIASES, reviver: narrow }) as Json;
   } catch {

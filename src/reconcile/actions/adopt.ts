@@ -33,7 +33,7 @@ export async function adopt(step: Step, revision: Revision): Promise<Result> {
 }
 
 /** A record lacks subcharts, so only a render can tell. Fields that differ between two renders are random ones. */
-async function rendersAs(
+export async function rendersAs(
   stored: ReleaseRecord,
   values: JsonObject,
   preview: () => Promise<ReleaseRecord>,
