@@ -4,10 +4,12 @@ import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../formats/errors.ts';
 import { bundleCommand } from './bundle.ts';
 import { createCommand } from './create-api.ts';
+import { diffCommand } from './diff.ts';
 import { generateCommand } from './generate.ts';
 import { initCommand } from './init.ts';
 import { runCommand } from './run.ts';
 import { sandboxCommand } from './sandbox.ts';
+import { statusCommand } from './status.ts';
 import { validateCommand } from './validate.ts';
 import { versionCommand } from './version.ts';
 
@@ -22,6 +24,8 @@ program.addCommand(generateCommand());
 program.addCommand(validateCommand());
 program.addCommand(bundleCommand());
 program.addCommand(sandboxCommand());
+program.addCommand(statusCommand());
+program.addCommand(diffCommand());
 program.addCommand(versionCommand());
 program.addHelpText(
   'after',

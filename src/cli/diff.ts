@@ -1,0 +1,64 @@
+import { Command, Option } from 'commander';
+import { messageOf } from '../formats/errors.ts';
+import type { DiffOptions } from '../inspect/diff/diff.ts';
+import { printable } from '../inspect/terminal.ts';
+
+type DiffFlags = Omit<DiffOptions, 'files'> & { filename?: string[] };
+
+/** As `kubectl diff` has them. 1 is taken, so no error may end with it, not even a mistyped flag. */
+const EXIT = { same: 0, different: 1, error: 2 };
+
+const EXAMPLES = `
+Exit codes: 0 if no release would change, 1 if one would, 2 after any error.
+
+Examples:
+  chartwright diff                         what the edited watches.yaml and charts do to each live release
+  chartwright diff -n shop                 the same, in one namespace
+  chartwright diff -f site.yaml            what applying these resources would do
+  kustomize build prod | chartwright diff -f -`;
+
+export function diffCommand(): Command {
+  return new Command('diff')
+    .description('show what a resource file, or an edited watches.yaml or chart, would change in each release')
+    .argument('[files...]', 'the same as --filename')
+    .option(
+      '-f, --filename <path>',
+      'resources to apply: a file, a folder, or - for standard input. May be repeated',
+      (file: string, files: string[] = []) => [...files, file],
+    )
+    .option('--watches-file <file>', 'which kinds become which charts', './watches.yaml')
+    .option('-n, --namespace <name>', "the namespace (default: all; for a resource in a file, the context's)")
+    .addOption(new Option('-A, --all-namespaces', 'fail unless every namespace can be read').conflicts('namespace'))
+    .option('--kubeconfig <file>', "the cluster (default: KUBECONFIG, the pod's account, ~/.kube/config)")
+    .option('--context <name>', "the kubeconfig's context (default: its current one)")
+    .option('--operator-namespace <name>', "where the Secrets of chartCredentials are (default: the context's)")
+    .option('--helm-binary <file>', 'Helm 3.14 or later', 'helm')
+    .addHelpText('after', EXAMPLES)
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.same : EXIT.error))
+    .action(async (files: string[], flags: DiffFlags) => {
+      const interrupter = new AbortController();
+      const catchInterrupts = (): AbortSignal => {
+        for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupter.abort());
+        // As when piped into `head`.
+        process.stdout.on('error', () => interrupter.abort());
+        return interrupter.signal;
+      };
+      try {
+        const { showDiff } = await import('../inspect/diff/diff.ts');
+        const { changed, failed } = await showDiff({
+          ...flags,
+          files: [...(flags.filename ?? []), ...files],
+          stdin: process.stdin,
+          environment: process.env,
+          colour: process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
+          print: console.log,
+          warn: console.error,
+          catchInterrupts,
+        });
+        process.exitCode = failed > 0 ? EXIT.error : changed > 0 ? EXIT.different : EXIT.same;
+      } catch (error) {
+        if (!interrupter.signal.aborted) console.error(`chartwright: ${printable(messageOf(error))}`);
+        process.exitCode = EXIT.error;
+      }
+    });
+}
