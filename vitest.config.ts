@@ -20,6 +20,7 @@ export default defineConfig({
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: 'test/support/e2e-setup.ts',
           testTimeout: 180_000,
+          maxConcurrency: 12,
           hookTimeout: 240_000,
           expect: { poll: { timeout: 60_000, interval: 100 } },
         },

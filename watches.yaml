@@ -10,6 +10,8 @@
   version: v1alpha1
   kind: Database
   chart: helm-charts/database
+  # A site and its database share a name, and two releases in one namespace cannot.
+  releaseName: '{name}-db'
   secretRefs: [password]
   outputs:
-    address: { kind: Service, name: '{release}-db', path: spec.clusterIP }
+    address: { kind: Service, name: '{release}', path: spec.clusterIP }

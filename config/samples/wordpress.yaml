@@ -1,8 +1,7 @@
 apiVersion: demo.chartwright.io/v1alpha1
 kind: Wordpress
 metadata:
-  # A release is named after its resource, so this cannot share the Database's name.
-  name: client-x-site
+  name: client-x
   annotations:
     chartwright.io/depends-on: Database/client-x
 spec:

@@ -1,8 +1,10 @@
+import { rm } from 'node:fs/promises';
 import path from 'node:path';
 import { execa } from 'execa';
 import semver from 'semver';
 
 const OLDEST_HELM = '3.14.0';
+const API_CACHE = 'discovery';
 
 export interface HelmOptions {
   /** A path, or a name to find on PATH. */
@@ -43,7 +45,7 @@ export class HelmBinary {
       HELM_CACHE_HOME: path.join(options.home, 'cache'),
       HELM_CONFIG_HOME: path.join(options.home, 'config'),
       HELM_DATA_HOME: path.join(options.home, 'data'),
-      KUBECACHEDIR: path.join(options.home, 'discovery'),
+      KUBECACHEDIR: path.join(options.home, API_CACHE),
       GOGC: '400',
     };
   }
@@ -86,10 +88,16 @@ export class HelmBinary {
     const result = await child;
     this.running.delete(child);
     if (!result.failed) return { stdout: result.stdout, warnings: warningsIn(result.stderr) };
+    if (result.stderr?.includes('no matches for kind')) await this.forgetApis();
     const ending = result.signal
       ? `helm was stopped by ${result.signal}`
       : (result.code ?? `exit code ${result.exitCode}`);
     throw new HelmError(errorIn(result.stderr) || ending);
+  }
+
+  /** Helm believes its list of the cluster's kinds for six hours. Another helm may be writing it, which is no harm. */
+  forgetApis(): Promise<void> {
+    return rm(path.join(this.home, API_CACHE), { recursive: true, force: true }).catch(() => undefined);
   }
 
   /** Ends every helm process at once. */

@@ -105,6 +105,11 @@ export class HelmCommands {
     return stdout.split(/^---\n# Source: [^/\n]+(?:\/charts\/[^/\n]+)*\/templates\//m, 1)[0] ?? '';
   }
 
+  /** For after a change to the cluster's CRDs. */
+  forgetApis(): Promise<void> {
+    return this.helm.forgetApis();
+  }
+
   private deployFlags(options: Deployment): string[] {
     const labels = Object.entries(options.labels).map(([name, value]) => `${name}=${value}`);
     // The check is half of an install's CPU, and the API server warns of unknown fields without it.

@@ -8,9 +8,14 @@ export interface ReleaseId {
   name: string;
 }
 
-/** The resource's name, or where Helm would refuse its length, its start and a hash of the whole. */
-export function releaseNameOf(resourceName: string): string {
-  if (resourceName.length <= LONGEST_RELEASE_NAME) return resourceName;
-  const start = resourceName.slice(0, LONGEST_RELEASE_NAME - HASH_LENGTH - 1).replace(/[.-]+$/, '');
-  return `${start}-${digestOf(resourceName).slice(0, HASH_LENGTH)}`;
+/** The resource's name in the watch's pattern, or where Helm would refuse its length, its start and a hash of the whole. */
+export function releaseNameOf(resourceName: string, pattern: string): string {
+  const name = pattern.replace('{name}', () => resourceName);
+  if (name.length <= LONGEST_RELEASE_NAME) return name;
+  const start = name.slice(0, LONGEST_RELEASE_NAME - HASH_LENGTH - 1).replace(/[.-]+$/, '');
+  return `${start}-${digestOf(name).slice(0, HASH_LENGTH)}`;
+}
+
+export function isReleaseName(name: unknown): name is string {
+  return typeof name === 'string' && name.length <= LONGEST_RELEASE_NAME && /^[a-z0-9][a-z0-9.-]*$/.test(name);
 }

@@ -49,11 +49,6 @@ export class Discovery {
     return (await this.byGroup(SURVEY_LIFE_MS)).flat();
   }
 
-  /** Drops every answer, for when an API may have been removed. */
-  forget(): void {
-    this.answers.clear();
-  }
-
   /** Each group's kinds, those of its preferred version first. */
   private async byGroup(maxAge: number, only?: string): Promise<DiscoveredResource[][]> {
     const { groups = [] } = (await this.ask<GroupList>('/apis', maxAge)) ?? {};

@@ -20,7 +20,7 @@ export function claimOf(history: readonly Revision[], { author, group, kind, nam
   if (!latest || latest.status === 'uninstalled') return { type: 'ours' };
   const taken = (by: string): Claim => ({
     type: 'conflict',
-    message: `Release ${latest.release} belongs to ${by}. Give this resource another name, or delete the other one`,
+    message: `Release ${latest.release} belongs to ${by}. Give this resource another name, or its kind a releaseName in watches.yaml`,
   });
 
   const { controller } = latest;

@@ -21,6 +21,7 @@ export type Action =
   | { type: 'settle'; revision: Revision }
   | { type: 'relabel'; revision: Revision; inputs: Inputs }
   | { type: 'repair'; findings: Finding[] }
+  | { type: 'mark-hooks' }
   | { type: 'orphan' }
   | { type: 'uninstall' };
 
@@ -133,6 +134,7 @@ function decideUpkeep(observation: Observation, resting: Rest): Action {
   );
   const due = open.filter(({ pause }) => !pause);
   if (due.length > 0) return { type: 'repair', findings: due };
+  if (live.deployed.hooksUnmarked) return { type: 'mark-hooks' };
   const trial = decideTrial(observation, 'active');
   if (trial) return trial;
   const { inputs } = desired;

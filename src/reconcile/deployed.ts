@@ -22,6 +22,8 @@ export interface Deployed {
   /** Each object, with the number and digest of its document in the manifest. */
   objects: Map<TrackedObject, { document: number; digest: string }>;
   hooks: InventoryEntry[];
+  /** Whether a new revision's hooks may have left objects that do not name their owner yet. */
+  hooksUnmarked: boolean;
   /** Hides what this revision took from Secrets and ConfigMaps. */
   mask: Mask;
 }
@@ -33,7 +35,7 @@ export async function loadDeployed(
   subject: Subject,
   revision: Revision,
 ): Promise<{ deployed: Deployed; desired: ManifestReader }> {
-  const { memory, services, fleet } = subject;
+  const { memory, services, fleet, resource } = subject;
   const known = memory.deployed;
   if (known && known.uid === revision.uid && (known.manifest !== undefined) === fleet.watch.statusManifest) {
     return { deployed: known, desired: lazyReader(known, () => services.records.read(revision)) };
@@ -69,6 +71,7 @@ export async function loadDeployed(
     manifest: fleet.watch.statusManifest ? maskAll(maskManifest(record.manifest)) : undefined,
     objects,
     hooks: hooks.map(({ ref }) => ({ ...ref, hook: true })),
+    hooksUnmarked: hookObjects.some((hook) => !isTest(hook)) && resource.status?.deployedRelease?.revision !== revision.number,
     mask: maskOf(resolved),
   };
   return { deployed: memory.deployed, desired: (object) => Promise.resolve(parsed.get(object) as KubeObject) };
@@ -86,6 +89,10 @@ export function resolvedTextsIn(
   if (watch.secretRefs.length === 0 && !watch.allowValuesFrom) return [];
   const open = new Set(textsIn([(resource.spec ?? {}) as JsonObject, values.under, values.over]));
   return textsIn(config).filter((text) => !open.has(text));
+}
+
+function isTest({ metadata }: KubeObject): boolean {
+  return /^test(-success)?$/.test(metadata.annotations?.['helm.sh/hook'] ?? '');
 }
 
 function lazyReader({ objects }: Deployed, read: () => Promise<ReleaseRecord>): ManifestReader {

@@ -1,12 +1,18 @@
 import { digestOf } from '../formats/json.ts';
-import { releaseNameOf, type ReleaseId } from '../helm/release-name.ts';
+import { isReleaseName, releaseNameOf, type ReleaseId } from '../helm/release-name.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Metadata } from '../kube/object.ts';
 import type { Watch } from '../watches/watch.ts';
+import type { Resource } from './resource.ts';
 import type { Subject } from './subject.ts';
 
-export function releaseOf(watch: Watch, { name, namespace }: Metadata): ReleaseId {
-  return { name: releaseNameOf(name), namespace: namespace ?? watch.releaseNamespace ?? '' };
+/** A release keeps the name that status shows, so that an edit of `releaseName` never installs a second one. */
+export function releaseOf(watch: Watch, { metadata, status }: Resource): ReleaseId {
+  const known = status?.deployedRelease?.name;
+  return {
+    name: isReleaseName(known) ? known : releaseNameOf(metadata.name, watch.releaseName),
+    namespace: metadata.namespace ?? watch.releaseNamespace ?? '',
+  };
 }
 
 /** Stored on release records, so it must never change. */

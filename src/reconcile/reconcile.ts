@@ -77,6 +77,7 @@ async function rest(subject: Subject, observation: Observation, action: Rest): P
     !failure &&
     isUnsettled(observation);
   const deferred = inDoubt ? undefined : await report(subject, observation, action);
+  if (!inDoubt && deferred === undefined) memory.learnt.changed = undefined;
   return { state, until: deferred ?? action.until, period: controls.reconcilePeriod };
 }
 

@@ -27,7 +27,7 @@ export async function report(subject: Subject, observation: Observation, action:
   if (due > Date.now() && withoutProgress(status) === withoutProgress(before)) return due;
 
   await writeStatus(subject, status);
-  memory.learnt = { uninstalled: memory.learnt.uninstalled };
+  memory.learnt.inventory = undefined;
   for (const type of ANNOUNCED_CONDITIONS) {
     const { reason, message = '' } = findCondition(status, type) ?? {};
     const earlier = findCondition(before, type);

@@ -8,6 +8,8 @@ export interface Applicant {
 }
 
 export interface Slot {
+  /** False if another slot has the release, as when resources of two kinds ask for one name at once. */
+  lock: (release: string) => boolean;
   onSpawn: (pid: number) => void;
   /** May be called more than once. */
   end: () => void;
@@ -17,6 +19,7 @@ interface Holder {
   priority: Priority;
   /** False while its helm only waits, as for a hook. */
   working: boolean;
+  release?: string;
 }
 
 /**
@@ -81,6 +84,11 @@ export class HelmSlots {
     this.holders.add(holder);
     let sampler: NodeJS.Timeout | undefined;
     return {
+      lock: (release) => {
+        const free = ![...this.holders].some((other) => other.release === release);
+        if (free) holder.release = release;
+        return free;
+      },
       onSpawn: (pid) => {
         let before: string | undefined;
         clearInterval(sampler);

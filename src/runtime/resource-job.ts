@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../formats/errors.ts';
-import { hasCode } from '../kube/api-error.ts';
+import type { ReleaseId } from '../helm/release-name.ts';
+import { ApiError, hasCode } from '../kube/api-error.ts';
 import { isOlder, keyOf } from '../kube/object.ts';
 import { Subscriber } from '../kube/subscriber.ts';
 import { readControls } from '../reconcile/controls.ts';
@@ -162,7 +163,7 @@ export class ResourceJob implements Job {
     const { metadata, kind } = this.resource;
     if (!this.memory || this.memory.uid !== metadata.uid)
       this.memory = { uid: metadata.uid, kept: memoryOf(this.resource) };
-    const release = releaseOf(watch, metadata);
+    const release = releaseOf(watch, this.resource);
     let known = this.resource;
     const current = (): Resource => (known = this.resource.metadata.uid === metadata.uid ? this.resource : known);
     return {
@@ -181,16 +182,20 @@ export class ResourceJob implements Job {
       advance: (resource) => void (resource.metadata.uid === this.resource.metadata.uid && this.update(slim(resource))),
       helmTurn: () => {
         run.stepAside();
-        return this.helmTurn(run.priority);
+        return this.helmTurn(release, run.priority);
       },
     };
   }
 
-  private async helmTurn(priority: Priority): Promise<HelmTurn> {
+  private async helmTurn(release: ReleaseId, priority: Priority): Promise<HelmTurn> {
     const { status, metadata } = this.resource;
     const personal = priority === Priority.person || status?.observedGeneration !== metadata.generation;
     const slot = await this.host.slots.acquire(this, personal ? Priority.person : Priority.background);
     if (!slot) throw new Interrupted();
+    if (!slot.lock(keyOf(release))) {
+      slot.end();
+      throw new ApiError(409, `helm is at work on release ${release.name} for another resource`);
+    }
     this.helmStopper = new AbortController();
     return { ...slot, signal: this.helmStopper.signal };
   }

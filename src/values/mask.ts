@@ -46,8 +46,13 @@ export function suspects(candidates: unknown[]): string[] {
   return candidates.filter((text): text is string => typeof text === 'string' && text.length >= SHORTEST_SUSPECT);
 }
 
+/** The texts in values, and the numbers that are long enough to be a PIN, as a template prints them. */
 export function textsIn(values: Json): string[] {
-  return [...leavesOf(values)].map(([, leaf]) => leaf).filter((leaf) => typeof leaf === 'string');
+  return [...leavesOf(values)].flatMap(([, leaf]) => {
+    if (typeof leaf === 'string') return [leaf];
+    const long = (typeof leaf === 'number' || typeof leaf === 'bigint') && String(leaf).length >= SHORTEST_ANYWHERE;
+    return long ? [String(leaf), Number(leaf).toExponential().replace(/(?<=e[+-])\d$/, '0$&')] : [];
+  });
 }
 
 function spellingsOf(secret: string): string[] {

@@ -1,9 +1,10 @@
 import { messageOf } from '../formats/errors.ts';
 import { parseHelmYaml } from '../formats/helm-yaml.ts';
-import { digestOf, isJsonObject, leavesOf, type Json, type JsonObject } from '../formats/json.ts';
+import { digestOf, isJsonObject, type Json, type JsonObject } from '../formats/json.ts';
 import type { Watch } from '../watches/watch.ts';
 import { mapScalars, merge, withIntegers } from './layers.ts';
 import { checkLimits, InvalidValues } from './limits.ts';
+import { textsIn } from './mask.ts';
 import { replaceReferences, type Reference } from './references.ts';
 import { readSource, type SourceAccess, type SourceText } from './sources.ts';
 
@@ -51,10 +52,8 @@ export async function resolveOwnValues({
   const sources = new Map<string, SourceText>();
   for (const [id, reference] of references) sources.set(id, await readSource(reference, access, known?.get(id)));
 
-  const resolved: string[] = [];
   const layers = documents.map((reference) => parseDocument(textOf(reference, sources) ?? '', reference));
-  for (const [, leaf] of leavesOf(layers))
-    if (typeof leaf === 'string' || typeof leaf === 'number') resolved.push(String(leaf));
+  const resolved = textsIn(layers);
   const withTexts = replaceReferences(withIntegers(written), watch.secretRefs, (reference) => {
     const text = textOf(reference, sources);
     if (text !== undefined) resolved.push(text);

@@ -48,6 +48,10 @@ export const objectName = matching(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
   'a name of lower-case letters, digits, "-" and "."',
 );
+export const releaseName = matching(
+  /^([a-z0-9][a-z0-9-]*)?\{name\}([a-z0-9-]*[a-z0-9])?$/,
+  "{name} with lower-case letters, digits or \"-\" around it, such as '{name}-db'",
+);
 export const fieldPath = parsed('a path, such as database.password or hosts[0].name', parseFieldPath);
 export const versionRange = parsed(
   'a version or range, such as 1.2.3, ^1.2 or ">=1.2, <2"',

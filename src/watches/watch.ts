@@ -18,6 +18,8 @@ export interface Watch {
   selector: LabelSelector;
   reconcilePeriod?: number;
   watchDependentResources: boolean;
+  /** Holds `{name}`. */
+  releaseName: string;
   releaseNamespace?: string;
   timeout: number;
   retries: number;

@@ -38,6 +38,7 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
     expect((await data('plain')).greeting).toBe('hi');
     expect(await app.event('Upgraded')).toBe('Upgraded workbench 1.0.0 as revision 2; changed: greeting');
     expect((await site.list('Job', 'hook-of=plain')).map(({ metadata }) => metadata.name)).toEqual(['plain-pre-install-1', 'plain-pre-upgrade-2']);
+    expect((await site.get('Job', 'plain-pre-upgrade-2')).metadata.ownerReferences).toMatchObject([{ name: 'plain' }]);
     expect(JSON.parse(await site.helm(['history', 'plain', '-o', 'json'], { binary: tools[helm] }))).toHaveLength(2);
 
     await app.delete();

@@ -40,15 +40,15 @@ test('brings the samples up, follows a password rotation made with the printed l
   const { child, printed, paste, expectNothingLeft } = startSandbox([]);
   await printed('Paste into another terminal');
   await printed('Database client-x: Deployed at revision 1, Ready');
-  await printed('Wordpress client-x-site: Deployed at revision 1, Ready');
+  await printed('Wordpress client-x: Deployed at revision 1, Ready');
   const sitePassword = async () =>
-    atob(await paste(`kubectl get secret client-x-site -o 'jsonpath={.data.database-password}'`));
+    atob(await paste(`kubectl get secret client-x -o 'jsonpath={.data.database-password}'`));
   expect(await sitePassword()).toMatch(/^\w{24}$/);
 
   await paste(`kubectl patch database client-x --type merge -p '{"spec":{"password":"rotated-password"}}'`);
-  await printed('Wordpress client-x-site: Deployed at revision 2, Ready');
+  await printed('Wordpress client-x: Deployed at revision 2, Ready');
   expect(await sitePassword()).toBe('rotated-password');
-  expect(await paste('helm history client-x')).toContain('Upgrade complete');
+  expect(await paste('helm history client-x-db')).toContain('Upgrade complete');
 
   process.kill(-child.pid, 'SIGINT');
   expect(await child).toMatchObject({ exitCode: 0, stderr: '' });

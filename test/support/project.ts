@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { cp, readFile, rename, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { stringify } from 'yaml';
+import { ignoring } from '../../src/kube/api-error.ts';
 import { sharedCluster } from './cluster.ts';
 import { startOperator } from './operator.ts';
 import { tempFolder, until } from './tools.ts';
@@ -25,6 +26,8 @@ const BUILT_IN = {
   ClusterRoleBinding: '/apis/rbac.authorization.k8s.io/v1/clusterrolebindings',
   CustomResourceDefinition: '/apis/apiextensions.k8s.io/v1/customresourcedefinitions',
 };
+
+export const ALL_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
 export function crdFor(
   group,
@@ -71,7 +74,8 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
   await cp(WORKBENCH, chart, { recursive: true });
   const namespace = await cluster.namespace();
 
-  async function writeWatches(next) {
+  async function writeWatches(next, name = 'watches.yaml') {
+ const file = path.join(folder, name);
     const watches = Object.entries(next).map(([kind, { crd, ...watch }]) => ({
       group,
       version: 'v1',
@@ -79,8 +83,9 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
       chart,
       ...watch,
     }));
-    await writeFile(`${watchesFile}.new`, stringify(watches, { version: '1.1' }));
-    await rename(`${watchesFile}.new`, watchesFile);
+    await writeFile(`${file}.new`, stringify(watches, { version: '1.1' }));
+    await rename(`${file}.new`, file);
+    return file;
   }
 
   async function installCrd(kind, options?) {
@@ -116,6 +121,27 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
       return made;
     },
 
+    /** Makes the account if need be, and gives it the rules in one namespace, or with `null` in all. */
+    async grant(account, rules, where = namespace) {
+      await objectsIn(cluster, namespace).create('ServiceAccount', { metadata: { name: account } }).catch(ignoring(409));
+      const kind = where === null ? 'ClusterRole' : 'Role';
+      const { create } = objectsIn(cluster, where);
+      const { metadata } = await create(kind, { metadata: { generateName: `${namespace}-` }, rules });
+      await create(`${kind}Binding`, {
+        metadata: { name: metadata.name },
+        roleRef: { kind, name: metadata.name },
+        subjects: [{ kind: 'ServiceAccount', name: account, namespace }],
+      });
+    },
+
+    /** Lets the pods of a release's hooks, or of its workload, end as `outcome` says. */
+    async steerPods(labelSelector, outcome) {
+      const { list, patch } = objectsIn(cluster, namespace);
+      const pods = await until(async () => (await list('Pod', labelSelector)).at(0) && list('Pod', labelSelector));
+      const metadata = { annotations: { 'sandbox.chartwright.io/outcome': outcome } };
+      await Promise.all(pods.map((pod) => patch('Pod', pod.metadata.name, { metadata }).catch(ignoring(404))));
+    },
+
     async editChart(file, from, to) {
       const text = await readFile(path.join(chart, file), 'utf8');
       if (!text.includes(from)) throw new Error(`${file} has no "${from}"`);
@@ -123,6 +149,18 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
     },
   };
 }
+
+/** For the workbench's `extraObjects`. */
+export function configMap(name, metadata = {}, data = { a: 'b' }) {
+  return { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, ...metadata }, data };
+}
+
+export function clusterRole(name) {
+  const rules = [{ apiGroups: [''], resources: ['pods'], verbs: ['get'] }];
+  return { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name }, rules };
+}
+
+export const KEEP = { annotations: { 'helm.sh/resource-policy': 'keep' } };
 
 export function conditionOf(resource, type) {
   return resource?.status?.conditions?.find((condition) => condition.type === type);
@@ -201,11 +239,20 @@ function handle({ cluster, group, kind, name, namespace, clusterScoped }) {
     },
 
     /** The status of each revision, as `number status`. */
-    async revisions() {
-      const records = await objects.list('Secret', `owner=helm,name=${name}`);
+    async revisions(release = name) {
+      const records = await objects.list('Secret', `owner=helm,name=${release}`);
       const labels = records.map(({ metadata }) => metadata.labels).sort((left, right) => left.version - right.version);
       return labels.map(({ version, status }) => `${version} ${status}`);
     },
+
+    /** Waits until the last revision has that status. */
+    reaches(status) {
+      return until(async () => (await this.revisions()).at(-1)?.endsWith(` ${status}`), { interval: 50 });
+    },
+
+    /** The reasons of its events so far. */
+    events: async () =>
+      (await objects.list('Event')).filter(({ involvedObject }) => involvedObject.name === name).map(({ reason }) => reason),
 
     /** Waits for an event with that reason, and resolves with its message. */
     async event(reason, pattern = /(?:)/) {

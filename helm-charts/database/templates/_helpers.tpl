@@ -1,5 +1,5 @@
 {{- define "database.name" -}}
-{{ .Release.Name | replace "." "-" }}-db
+{{ .Release.Name | replace "." "-" }}
 {{- end }}
 
 {{- define "database.image" -}}

@@ -43,7 +43,7 @@ export async function checkSample(bench: Workbench, sample: Manifest, context: S
     values = context.valuesFor(object.spec);
     await render(bench.helm, {
       archive: context.chart.archive,
-      release: releaseNameOf(name),
+      release: releaseNameOf(name, context.watch.releaseName),
       values,
       kubeVersion: context.kubeVersion,
     });

@@ -7,7 +7,7 @@ import { isJsonObject, type Json } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 
 const LARGEST_FILE_BYTES = 16 * 1024 * 1024;
-const MANIFEST_FILE = /\.(ya?ml|json)$/;
+const MANIFEST_FILE = /^(?!kustomization\.).*\.(ya?ml|json)$/;
 
 /** An object from the user's files, or why there is none. `place` is `file:line`. */
 export type Document = { place: string; object: KubeObject } | { place: string; fault: string };
@@ -52,7 +52,6 @@ function objectsAt(place: string, value: Json): Document[] {
     return [{ place, fault: 'expected a Kubernetes object. For watches.yaml, use --watches-file' }];
   if (Array.isArray(value.items)) return value.items.flatMap((item) => objectsAt(place, item));
   const { apiVersion, kind, metadata } = value;
-  if (kind === 'Kustomization' && !metadata) return [];
   const { name, namespace } = isJsonObject(metadata) ? metadata : {};
   const required = { apiVersion, kind, 'metadata.name': name, 'metadata.namespace': namespace || 'default' };
   const wrong = Object.entries(required).find(([, text]) => typeof text !== 'string' || text === '');

@@ -1,6 +1,5 @@
 import { EventEmitter, once } from 'node:events';
 import type { ChartFeed } from '../../charts/chart.ts';
-import { messageOf } from '../../formats/errors.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { groupOf } from '../../kube/object.ts';
 import type { Desired } from '../../reconcile/desired.ts';
@@ -10,7 +9,7 @@ import type { Toolkit } from '../../runtime/toolkit.ts';
 import { watchValuesOf } from '../../values/layers.ts';
 import { VARIABLE } from '../../values/override-variables.ts';
 import { evaluateOverrides } from '../../values/overrides.ts';
-import { watchId, type Watch } from '../../watches/watch.ts';
+import type { Watch } from '../../watches/watch.ts';
 
 export interface ProjectOptions {
   watches: Watch[];
@@ -63,20 +62,16 @@ export class Project {
   private async open(watch: Watch): Promise<Fleet> {
     const { toolkit, discovery, environment } = this.options;
     const { binary: helm, library } = toolkit;
-    try {
-      const api = await discovery.find({ apiVersion: apiVersionOf(watch), kind: watch.kind });
-      if (!api) throw new Error(`the cluster does not serve version ${watch.version}. Apply the CRD first`);
-      if (!api.namespaced && !watch.releaseNamespace) throw new Error('a cluster-scoped kind needs a releaseNamespace');
-      this.warnOfUnsetVariables(watch);
-      const values = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, { helm, environment }));
-      const charts = await library.open(watch, () => this.news.emit('chart'));
-      this.feeds.push(charts);
-      while (charts.choose().state === 'loading') await this.nextChart();
-      const rollout = new Rollout({ count: () => undefined, wake: () => undefined, onHalt: () => undefined });
-      return { watch, api, charts, values, rollout, earlierValues: new Map(), runner: '' };
-    } catch (error) {
-      throw new Error(`the watch of ${watchId(watch)}: ${messageOf(error)}`, { cause: error });
-    }
+    const api = await discovery.find({ apiVersion: apiVersionOf(watch), kind: watch.kind });
+    if (!api) throw new Error(`the cluster does not serve version ${watch.version}. Apply the CRD first`);
+    if (!api.namespaced && !watch.releaseNamespace) throw new Error('a cluster-scoped kind needs a releaseNamespace');
+    this.warnOfUnsetVariables(watch);
+    const values = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, { helm, environment }));
+    const charts = await library.open(watch, () => this.news.emit('chart'));
+    this.feeds.push(charts);
+    while (charts.choose().state === 'loading') await this.nextChart();
+    const rollout = new Rollout({ count: () => undefined, wake: () => undefined, onHalt: () => undefined });
+    return { watch, api, charts, values, rollout, earlierValues: new Map(), runner: '' };
   }
 
   private warnOfUnsetVariables(watch: Watch): void {

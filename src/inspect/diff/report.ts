@@ -1,5 +1,6 @@
 import { messageOf } from '../../formats/errors.ts';
 import { keyOf } from '../../kube/object.ts';
+import { watchId } from '../../watches/watch.ts';
 import { inOrder } from '../in-order.ts';
 import { oneLine, type Terminal } from '../terminal.ts';
 import { labelOf, type Candidate, type Context, type Fault } from './context.ts';
@@ -30,13 +31,15 @@ export async function report(
   context: Context,
   { print, warn, colour }: Terminal & { colour: boolean },
 ): Promise<Tally> {
-  const tally = { changed: 0, failed: 0 };
+  const errors = new Set<string>();
   const takers = new Map<string, string>();
   const paint = ({ type, text }: Line): string =>
     colour && COLOURS[type] ? `\x1b[${COLOURS[type]}m${text}\x1b[0m` : text;
   const fail = ({ subject, fault }: Fault): void => {
-    warn(`error: ${oneLine(`${subject}: ${fault}`)}`);
-    tally.failed++;
+    const line = `error: ${oneLine(`${subject}: ${fault}`)}`;
+    // A broken chart fails every resource of its kind with the same words.
+    if (!errors.has(line)) warn(line);
+    errors.add(line);
   };
 
   for await (const outcome of inOrder(entries, RELEASES_AT_ONCE, (entry) => outcomeOf(entry, context))) {
@@ -59,16 +62,18 @@ export async function report(
       ];
       const heading = paint({ type: 'heading', text: `# ${oneLine(`${subject}: ${change.summary}`)}` });
       const lines = [heading, ...remarks.map((note) => `# ${oneLine(note)}`), ...change.lines.map(paint)];
-      print((tally.changed++ > 0 ? '\n' : '') + lines.join('\n'));
+      print((takers.size > 1 ? '\n' : '') + lines.join('\n'));
     }
   }
-  return tally;
+  return { changed: takers.size, failed: errors.size };
 }
 
 async function outcomeOf(entry: Candidate | Fault, context: Context): Promise<Outcome> {
   if ('fault' in entry) return entry;
-  const subject = labelOf(entry.resource);
+  let subject = `the watch of ${watchId(entry.watch)}`;
   try {
+    await context.project.fleetOf(entry.watch);
+    subject = labelOf(entry.resource);
     const { notes, change } = await forecast(entry, context);
     if (!change) return { subject, notes };
     const { release, summary, mask } = change;

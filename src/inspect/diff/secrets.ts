@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { leavesOf, type Json, type JsonObject } from '../../formats/json.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
@@ -5,7 +6,8 @@ import { hooksIn, objectsIn } from '../../objects/manifest.ts';
 import { secretTextsIn } from '../../objects/secret-data.ts';
 import { sensitiveTexts, suspects } from '../../values/mask.ts';
 import { namesSources } from '../names-sources.ts';
-import { ownValuesOf, type Situation } from './situation.ts';
+import type { Situation } from './situation.ts';
+import { ownValuesOf } from './values.ts';
 
 /** The texts that a source would bring to the release, and those under a key such as `password`. */
 export function comingSecrets({ own, observation }: Situation): string[] {
@@ -26,7 +28,9 @@ export async function storedSecrets(
 export function renderedSecrets(record: ReleaseRecord): string[] {
   const objects = [...objectsIn(record.manifest), ...hooksIn(record)];
   const names = [record.chart.metadata.name, ...objects.map(({ metadata }) => metadata.name)].join(' ');
-  return suspects(secretTextsIn(objects)).filter((text) => !names.includes(text));
+  return suspects(secretTextsIn(objects))
+    .filter((text) => !names.includes(text))
+    .flatMap((text) => [text, checksumOf(text)]);
 }
 
 async function resolvedIn(config: JsonObject, revision: Revision, situation: Situation): Promise<string[]> {
@@ -56,5 +60,10 @@ function formsOf(secret: string): string[] {
           .replace(/\+(\d)$/, '+0$1'),
       ]
     : [];
-  return [secret, ...float, ...suspects(secret.split('\n').map((line) => line.trim()))];
+  return [secret, checksumOf(secret), ...float, ...suspects(secret.split('\n').map((line) => line.trim()))];
+}
+
+/** Charts put this on pods to restart them, and it would confirm a guess at the secret. */
+function checksumOf(secret: string): string {
+  return createHash('sha256').update(secret).digest('hex');
 }

@@ -1,20 +1,18 @@
-import { messageOf } from '../../formats/errors.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import { lastGoodOf, type Inputs, type Revision } from '../../helm/revision.ts';
-import { hasCode, ignoring } from '../../kube/api-error.ts';
+import { ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { claimOf } from '../../reconcile/claim.ts';
 import { readControls, type Controls } from '../../reconcile/controls.ts';
 import { earlierDesired, newestDesired, type Desired } from '../../reconcile/desired.ts';
 import { actorOf, ownerDigestOf, releaseOf } from '../../reconcile/identity.ts';
 import type { Observation } from '../../reconcile/observation.ts';
-import type { Hold } from '../../reconcile/reasons.ts';
 import { FINALIZER, type Resource } from '../../reconcile/resource.ts';
 import type { Fleet, Subject } from '../../reconcile/subject.ts';
-import { InvalidValues } from '../../values/limits.ts';
-import { MissingSource, resolveOwnValues, type OwnValues } from '../../values/own-values.ts';
+import type { OwnValues } from '../../values/own-values.ts';
 import type { Candidate, Context } from './context.ts';
 import { haltOf } from './halt.ts';
+import { comingValuesOf } from './values.ts';
 
 /** What the operator would see of a resource, were the files applied. */
 export interface Situation {
@@ -39,7 +37,7 @@ export async function situationOf(candidate: Candidate, context: Context): Promi
   const claim = claimOf(history, { ...watch, author, name: metadata.name, adopt: controls.adopt });
   const actor = await actorFor(candidate, release, context.client);
   const good = lastGoodOf(history);
-  const own = await ownValuesOf(resource, { fleet, release, actor }, context.sources);
+  const own = await comingValuesOf(candidate, { fleet, release, actor, good }, context.sources);
   const desired =
     'reason' in own ? { hold: own } : await desiredOf({ candidate, fleet, release, own, good, controls }, context);
   const observation: Observation = {
@@ -58,27 +56,6 @@ export async function situationOf(candidate: Candidate, context: Context): Promi
     resolved: 'reason' in own ? [] : own.resolved,
   };
   return { candidate, fleet, release, actor, own: 'reason' in own ? undefined : own, good, observation };
-}
-
-/** `coming` holds the sources that stand in for live ones. The tenant must still be allowed to read those. */
-export async function ownValuesOf(
-  { spec, metadata }: Resource,
-  { fleet, release, actor }: Pick<Situation, 'fleet' | 'release' | 'actor'>,
-  coming: Context['sources'] = new Map(),
-): Promise<OwnValues | Hold> {
-  const get = (path: string): Promise<unknown> => actor.client.get(path).then((live) => coming.get(path) ?? live);
-  try {
-    return await resolveOwnValues({
-      spec,
-      documents: readControls(metadata.annotations).valuesFrom,
-      watch: fleet.watch,
-      access: { client: { get } as KubeClient, namespace: release.namespace },
-    });
-  } catch (error) {
-    if (error instanceof InvalidValues) return { reason: 'InvalidValues', message: error.message };
-    if (!(error instanceof MissingSource) && !hasCode(error, 403)) throw error;
-    return { reason: 'SourceMissing', message: `The operator would wait for a source of values: ${messageOf(error)}` };
-  }
 }
 
 /** A user who may not act as the tenant's account gets the diff with their own rights, and is told. */

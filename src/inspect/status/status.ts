@@ -48,9 +48,9 @@ async function showFleet(scope: Scope, discovery: Discovery, options: StatusOpti
     const what = scope.named ? refused.map(idOf).join(', ') : 'any custom kind';
     throw new Error(`you may not list ${what} in ${where}. Try --namespace, or name one resource as KIND/NAME`);
   }
-  for (const fault of [...faults, ...(scope.named ? refused.map((api) => `you may not list ${idOf(api)}`) : [])])
-    warn(`warning: ${oneLine(fault)}`);
-  if (rows.length === 0 && output === 'table') {
+  const gaps = [...faults, ...(scope.named ? refused.map((api) => `you may not list ${idOf(api)}`) : [])];
+  if (options.watch) for (const gap of gaps) warn(`warning: ${oneLine(gap)}`);
+  if (rows.length + gaps.length === 0 && output === 'table') {
     const closed = refused.length > 0 ? ' among the kinds that you may list' : '';
     warn(oneLine(`No resources found in ${where}${closed}.${scope.namespace ? ' -A shows all namespaces.' : ''}`));
   }
@@ -58,9 +58,10 @@ async function showFleet(scope: Scope, discovery: Discovery, options: StatusOpti
   const layout = { namespaces: scope.namespace === undefined, width };
   if (options.watch) return watchFleet(scope, { ...options, layout, discovery });
   const rollouts = rolloutsIn(rows);
-  if (output === 'json') return print(printable(stringify({ items: rows, rollouts }, undefined, 2) ?? ''));
-  if (rows.length > 0)
+  if (output === 'json') print(printable(stringify({ items: rows, rollouts }, undefined, 2) ?? ''));
+  else if (rows.length > 0)
     print([...fleetTable(rows, layout), ...rollouts.flatMap((each) => ['', ...rolloutLines(each)])].join('\n'));
+  if (gaps.length > 0) throw new Error(gaps.join('; '));
 }
 
 async function showOne(

@@ -49,6 +49,7 @@ export async function applyCrds(step: Step, { chart, values }: { chart: Chart; v
     if (answer) written.push(answer);
   }
   for (const crd of written) await untilEstablished(step, crd);
+  if (written.length > 0) await services.helm.forgetApis();
 }
 
 async function untilEstablished({ subject, turn }: Step, written: KubeObject): Promise<void> {

@@ -5,6 +5,7 @@ import { announce } from '../report.ts';
 import { adopt } from './adopt.ts';
 import { install, upgrade } from './deploy.ts';
 import { addFinalizer, removeFinalizer } from './finalizer.ts';
+import { markHooks } from './mark-hooks.ts';
 import { orphan } from './orphan.ts';
 import { failTrial } from './record-failure.ts';
 import { repair } from './repair.ts';
@@ -30,7 +31,7 @@ export async function perform(step: Step, action: Exclude<Action, Rest>): Promis
 async function dispatch(step: Step, action: Exclude<Action, Rest>): Promise<Result | void> {
   const { subject } = step;
   const { records } = subject.services;
-  if (action.type !== 'add-finalizer' && action.type !== 'repair') subject.memory.recordsInDoubt = true;
+  if (!['add-finalizer', 'repair', 'mark-hooks'].includes(action.type)) subject.memory.recordsInDoubt = true;
   switch (action.type) {
     case 'add-finalizer':
       return addFinalizer(subject);
@@ -46,6 +47,8 @@ async function dispatch(step: Step, action: Exclude<Action, Rest>): Promise<Resu
       return rollback(step, action.to);
     case 'repair':
       return repair(step, action.findings);
+    case 'mark-hooks':
+      return markHooks(step);
     case 'orphan':
       return orphan(step);
     case 'uninstall':

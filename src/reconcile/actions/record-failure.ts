@@ -23,7 +23,8 @@ export async function diagnose(step: Step, error: unknown, reason: Reason): Prom
   const before = step.observation.history.at(-1);
   const history = await freshHistoryOf(step.subject);
   const latest = history.at(-1);
-  const revision = latest?.uid !== before?.uid && latest?.origin !== 'foreign' ? latest : undefined;
+  const ours = latest?.origin !== 'foreign' && latest?.owner === step.subject.author.owner;
+  const revision = ours && latest.uid !== before?.uid ? latest : undefined;
   const mask = await maskFor(step, [
     lastGoodOf(history),
     before && history.find(({ uid }) => uid === before.uid),

@@ -1,0 +1,16 @@
+import { ignoring } from '../../kube/api-error.ts';
+import { ownershipPatch } from '../../objects/ownership.ts';
+import { findLive, isRemovable } from '../../objects/removal.ts';
+import type { Live } from '../observation.ts';
+import { reachOf, type Step } from './step.ts';
+
+/** Gives what hooks have left the same owner as other objects, so that it also goes if Operator SDK uninstalls. */
+export async function markHooks({ subject, observation }: Step): Promise<void> {
+  const { deployed, survey } = observation.live as Live;
+  const found = (await findLive(deployed.hooks, reachOf(subject)).catch(ignoring(403))) ?? [];
+  for (const { path, live } of found.filter((hook) => isRemovable(hook, subject.release))) {
+    const marks = ownershipPatch(live.metadata, survey.owner);
+    if (marks) await survey.client.patch(path, { metadata: marks }).catch(ignoring(403, 404));
+  }
+  deployed.hooksUnmarked = false;
+}

@@ -1,0 +1,87 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { afterReconciles, conditionOf, crdFor, project } from '../support/project.ts';
+import { until } from '../support/tools.ts';
+
+const MISSING = 'example.test/app:missing';
+
+describe.concurrent('Ready', () => {
+  let site, operator;
+  beforeAll(async () => {
+    const guarded = { rollbackOnUnhealthy: true, retries: 0 };
+    site = await project({
+      App: { reconcilePeriod: '1h' },
+      Hasty: { ...guarded, timeout: '2s', reconcilePeriod: '200ms' },
+      Patient: { ...guarded, timeout: '1h', reconcilePeriod: '1h' },
+      Unwatched: { watchDependentResources: false, reconcilePeriod: '200ms' },
+    });
+    operator = await site.start();
+  });
+
+  test('follows the pods both ways, names the cause, and serves kubectl wait', async () => {
+    const app = await site.apply('followed', { workload: true, claim: true, image: MISSING });
+    const message = await app.shows('Ready', 'Progressing', /ImagePullBackOff/);
+    expect(message).toMatch(/^Deployment followed has 0 of 1 replicas available; pod followed-\S+: ImagePullBackOff/);
+    await app.edit({ image: null });
+    await app.ready(2);
+    await site.cluster.kubectl(['wait', '--for=condition=Ready', `app.${site.group}/followed`, '-n', site.namespace]);
+
+    await site.steerPods('app=followed', 'CrashLoopBackOff');
+    await app.shows('Ready', 'Unhealthy', /CrashLoopBackOff/);
+    await site.steerPods('app=followed', null);
+    await app.ready(2);
+  });
+
+  test('follows a custom kind by its Ready condition, and takes one without for healthy', async () => {
+    await site.create('CustomResourceDefinition', crdFor(site.group, 'Gadget'));
+    const gadgets = `/apis/${site.group}/v1/namespaces/${site.namespace}/gadgets`;
+    await until(() => site.cluster.client.get(gadgets));
+    const gadget = { apiVersion: `${site.group}/v1`, kind: 'Gadget', metadata: { name: 'one' } };
+    const app = await site.apply('custom', { extraObjects: [gadget] });
+    await app.ready(1);
+    const setStatus = (status) => site.cluster.client.patch(`${gadgets}/one/status`, { status });
+    await setStatus({ conditions: [{ type: 'Ready', status: 'False', message: 'no power' }] });
+    expect(await app.shows('Ready', 'Unhealthy')).toBe('Gadget one is not ready: no power');
+    await setStatus({ conditions: 'of an unknown shape' });
+    await app.ready(1);
+  });
+
+  test('is lost by an upgrade that never gets healthy, which is rolled back', async () => {
+    const app = await site.apply('doomed', { workload: true }, { kind: 'Hasty' });
+    await app.ready(1);
+    await app.edit({ image: MISSING });
+    expect(await app.shows('Stalled', 'RetriesExhausted')).toMatch(/Not healthy within 2s: Deployment doomed/);
+    await app.waitFor(({ status }) => status.deployedRelease.revision === 3);
+    expect((await site.get('Deployment', 'doomed')).spec.template.spec.containers[0].image).toBe('example.test/app:1');
+    expect(conditionOf(await app.get(), 'Ready').status).toBe('False');
+  });
+
+  test('is lost in a later outage, which rolls nothing back', async () => {
+    const app = await site.apply('outage', { workload: true }, { kind: 'Hasty' });
+    await app.ready(1);
+    await app.edit({ echo: { a: 'leaves the pods alone' } });
+    const [{ time }] = (await app.ready(2)).status.history;
+    await site.steerPods('app=outage', 'CrashLoopBackOff');
+    await app.shows('Ready', 'Unhealthy');
+    await until(() => Date.now() > Date.parse(time) + 5000);
+    await afterReconciles(operator, 10);
+    expect(await app.revisions()).toEqual(['1 superseded', '2 deployed']);
+  });
+
+  test('is not waited for once the spec changes again', async () => {
+    const app = await site.apply('corrected', { workload: true }, { kind: 'Patient' });
+    await app.ready(1);
+    await app.edit({ image: MISSING });
+    await app.shows('Ready', 'Progressing', /ImagePullBackOff/);
+    await app.edit({ image: 'example.test/app:2' });
+    await app.ready(3);
+  });
+
+  test('and drift are checked each period without watchDependentResources', async () => {
+    const app = await site.apply('unwatched', { workload: true }, { kind: 'Unwatched' });
+    await app.ready(1);
+    await site.steerPods('app=unwatched', 'CrashLoopBackOff');
+    await app.shows('Ready', 'Unhealthy');
+    await site.delete('ConfigMap', 'unwatched');
+    expect(await app.event('DriftRepaired')).toBe('Repaired ConfigMap unwatched: deleted');
+  });
+});

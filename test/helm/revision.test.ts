@@ -1,0 +1,48 @@
+import { expect, test } from 'vitest';
+import { digestOf } from '../../src/formats/json.ts';
+import { releaseNameOf } from '../../src/helm/release-name.ts';
+import { deployLabels, lastGoodOf, readRevision } from '../../src/helm/revision.ts';
+import { ownerDigestOf } from '../../src/reconcile/identity.ts';
+
+// Clusters hold these labels, digests and names. A change here would roll or lose every release.
+const STORED = {
+  'chartwright.io/owner': 'o',
+  'chartwright.io/owner-kind': 'App',
+  'chartwright.io/runner': 'r',
+  'chartwright.io/revision': '2',
+  'chartwright.io/orphaned': '',
+  'chartwright.io/chart': 'c',
+  'chartwright.io/chart-version': '1.0.0_7',
+  'chartwright.io/values': 'v',
+  'chartwright.io/spec': 's',
+  'chartwright.io/settings': 'w',
+  'chartwright.io/source': '',
+  'chartwright.io/fallback': '1',
+  'chartwright.io/staged': 'true',
+};
+const inputs = { chart: 'c', chartVersion: '1.0.0+7', values: 'v', spec: 's', settings: 'w', source: '' };
+const trial = { fallback: 1, staged: true };
+
+test('labels are written and read as they are stored', () => {
+  expect(deployLabels({ owner: 'o', ownerKind: 'App', runner: 'r' }, { number: 2, inputs, trial })).toEqual(STORED);
+  expect(readRevision({ labels: { ...STORED, version: '2' } })).toMatchObject({ origin: 'deploy', owner: 'o', inputs, trial });
+});
+
+test('digests and shortened names are those that are stored', () => {
+  expect(digestOf({ b: [1n, 0.5, null], a: 'x' })).toMatchInlineSnapshot(`"ff25fa36b45e6cda07c9aaa80724f735"`);
+  expect(ownerDigestOf({ group: 'example.com', kind: 'App' }, { name: 'shop' })).toMatchInlineSnapshot(`"6d7db7cc405cdae723f4c0ecb4c858d4"`);
+  expect(releaseNameOf('a'.repeat(54), '{name}')).toMatchInlineSnapshot(`"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa-9b68496a"`);
+});
+
+test('labels that helm copied to a revision made by hand say whose it is, and no more', () => {
+  expect(readRevision({ labels: { ...STORED, version: '3' } })).toMatchObject({ origin: 'foreign', owner: 'o', inputs: undefined, trial: undefined });
+});
+
+test.each([
+  [['superseded', 'deployed', 'failed'], 2],
+  [['superseded', 'superseded', 'pending-upgrade'], 2],
+  [['failed'], undefined],
+  [['superseded', 'uninstalled'], undefined],
+])('the last good revision of %j is %s', (statuses, expected) => {
+  expect(lastGoodOf(statuses.map((status, index) => ({ status, number: index + 1 })))?.number).toBe(expected);
+});
