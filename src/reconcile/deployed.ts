@@ -71,7 +71,8 @@ export async function loadDeployed(
     manifest: fleet.watch.statusManifest ? maskAll(maskManifest(record.manifest)) : undefined,
     objects,
     hooks: hooks.map(({ ref }) => ({ ...ref, hook: true })),
-    hooksUnmarked: hookObjects.some((hook) => !isTest(hook)) && resource.status?.deployedRelease?.revision !== revision.number,
+    hooksUnmarked:
+      hookObjects.some((hook) => !isTest(hook)) && resource.status?.deployedRelease?.revision !== revision.number,
     mask: maskOf(resolved),
   };
   return { deployed: memory.deployed, desired: (object) => Promise.resolve(parsed.get(object) as KubeObject) };

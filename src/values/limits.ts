@@ -13,8 +13,8 @@ export class InvalidValues extends Error {}
 export function checkLimits(values: JsonObject, what: string): void {
   let integerBytes = 0;
   const visit = (value: Json, depth: number, pathBytes: number): void => {
-    if (Number.isInteger(value) || typeof value === 'bigint')
-      integerBytes += pathBytes + String(value as number).length + 1;
+    if ((typeof value === 'number' && Number.isInteger(value)) || typeof value === 'bigint')
+      integerBytes += pathBytes + String(value).length + 1;
     if (typeof value !== 'object' || value === null) return;
     if (depth > DEEPEST_NESTING) throw new InvalidValues(`${what} is nested more than ${DEEPEST_NESTING} levels deep`);
     for (const [key, child] of Object.entries(value)) visit(child, depth + 1, pathBytes + Buffer.byteLength(key) + 2);

@@ -51,7 +51,14 @@ export function textsIn(values: Json): string[] {
   return [...leavesOf(values)].flatMap(([, leaf]) => {
     if (typeof leaf === 'string') return [leaf];
     const long = (typeof leaf === 'number' || typeof leaf === 'bigint') && String(leaf).length >= SHORTEST_ANYWHERE;
-    return long ? [String(leaf), Number(leaf).toExponential().replace(/(?<=e[+-])\d$/, '0$&')] : [];
+    return long
+      ? [
+          String(leaf),
+          Number(leaf)
+            .toExponential()
+            .replace(/(?<=e[+-])\d$/, '0$&'),
+        ]
+      : [];
   });
 }
 

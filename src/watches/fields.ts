@@ -50,7 +50,7 @@ export const objectName = matching(
 );
 export const releaseName = matching(
   /^([a-z0-9][a-z0-9-]*)?\{name\}([a-z0-9-]*[a-z0-9])?$/,
-  "{name} with lower-case letters, digits or \"-\" around it, such as '{name}-db'",
+  '{name} with lower-case letters, digits or "-" around it, such as \'{name}-db\'',
 );
 export const fieldPath = parsed('a path, such as database.password or hosts[0].name', parseFieldPath);
 export const versionRange = parsed(

@@ -113,7 +113,11 @@ export const watchSchema = z.strictObject(
     reconcilePeriod: optional(field.duration(0, 'a duration'), 'Replaces --reconcile-period for this kind, unless 0.'),
     watchDependentResources: withDefault(field.flag, true, "React to changes of the release's objects."),
     dryRunOption: optional(z.string('text'), 'Accepted for Operator SDK; it has no effect.'),
-    releaseName: withDefault(field.releaseName, '{name}', "The name of a new release; {name} stands for the resource's."),
+    releaseName: withDefault(
+      field.releaseName,
+      '{name}',
+      "The name of a new release; {name} stands for the resource's.",
+    ),
     releaseNamespace: optional(field.dnsLabel, 'Where the releases of a cluster-scoped kind go.'),
     serviceAccountName: optional(field.objectName, "Act as this account of the release's namespace."),
     timeout: withDefault(

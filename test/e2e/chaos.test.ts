@@ -24,79 +24,103 @@ const faults = fc.sample(
   { seed: SEED, numRuns: FAULTS },
 );
 
-test(`after ${FAULTS} faults (seed ${SEED}) every release equals its resource`, { timeout: 180_000 + FAULTS * 5000 }, async () => {
-  const cluster = await ownCluster();
-  const site = await project({ App: {} }, { cluster });
-  const options = { helm: tools[HELM], env: { TMPDIR: tempFolder() } };
-  let operator = await site.start(options);
-  /** The UID of each claim that was ever seen, by the UID of its resource. */
-  const claims = new Map();
-  const specOf = (name, greeting, port = 80) => ({ greeting, port, claim: true, workload: true, hooks: { 'pre-upgrade': 'Succeed' }, extraObjects: [clusterRole(`chaos-${name}`)] });
+test(
+  `after ${FAULTS} faults (seed ${SEED}) every release equals its resource`,
+  { timeout: 180_000 + FAULTS * 5000 },
+  async () => {
+    const cluster = await ownCluster();
+    const site = await project({ App: {} }, { cluster });
+    const options = { helm: tools[HELM], env: { TMPDIR: tempFolder() } };
+    let operator = await site.start(options);
+    /** The UID of each claim that was ever seen, by the UID of its resource. */
+    const claims = new Map();
+    const specOf = (name, greeting, port = 80) => ({
+      greeting,
+      port,
+      claim: true,
+      workload: true,
+      hooks: { 'pre-upgrade': 'Succeed' },
+      extraObjects: [clusterRole(`chaos-${name}`)],
+    });
 
-  async function put(name, spec) {
-    const app = site.resource(name);
-    // A failed first install is rightly cleaned up, claim and all, so only a release that worked gets a bad edit.
-    const worked = (await app.get())?.status?.deployedRelease;
-    const port = worked ? spec.port : 80;
-    await ((await app.edit({ ...spec, port }).catch(ignoring(404))) ?? app.create({ ...spec, port: 80 }));
-  }
-
-  async function noteClaims() {
-    for (const name of NAMES) {
-      const resource = await site.resource(name).get();
-      const claim = await site.get('PersistentVolumeClaim', name);
-      if (!resource || !claim || claim.metadata.deletionTimestamp) continue;
-      if (!claims.has(resource.metadata.uid)) claims.set(resource.metadata.uid, claim.metadata.uid);
-      expect(claim.metadata.uid, `the claim of ${name}`).toBe(claims.get(resource.metadata.uid));
+    async function put(name, spec) {
+      const app = site.resource(name);
+      // A failed first install is rightly cleaned up, claim and all, so only a release that worked gets a bad edit.
+      const worked = (await app.get())?.status?.deployedRelease;
+      const port = worked ? spec.port : 80;
+      await ((await app.edit({ ...spec, port }).catch(ignoring(404))) ?? app.create({ ...spec, port: 80 }));
     }
-  }
 
-  const inflict = {
-    edit: (name, step) => put(name, specOf(name, `step ${step}`)),
-    'bad edit': (name, step) => put(name, specOf(name, `step ${step}`, 99999)),
-    delete: (name) => site.resource(name).startDeleting().catch(ignoring(404)),
-    drift: (name) => site.patch('ConfigMap', name, { data: { greeting: 'drifted' } }).catch(ignoring(404)),
-    async kill() {
-      await operator.kill();
-      operator = await site.start(options);
-    },
-    async 'API server restart'() {
-      await cluster.stopApiServer();
-      await cluster.startApiServer();
-      await eventually(() => cluster.client.list(`/apis/${site.group}/v1/apps`));
-    },
-  };
+    async function noteClaims() {
+      for (const name of NAMES) {
+        const resource = await site.resource(name).get();
+        const claim = await site.get('PersistentVolumeClaim', name);
+        if (!resource || !claim || claim.metadata.deletionTimestamp) continue;
+        if (!claims.has(resource.metadata.uid)) claims.set(resource.metadata.uid, claim.metadata.uid);
+        expect(claim.metadata.uid, `the claim of ${name}`).toBe(claims.get(resource.metadata.uid));
+      }
+    }
 
-  for (const name of NAMES) await site.apply(name, specOf(name, 'start'));
-  for (const [step, { type, name, gap }] of faults.entries()) {
-    await inflict[type](name, step);
-    await delay(gap);
+    const inflict = {
+      edit: (name, step) => put(name, specOf(name, `step ${step}`)),
+      'bad edit': (name, step) => put(name, specOf(name, `step ${step}`, 99999)),
+      delete: (name) => site.resource(name).startDeleting().catch(ignoring(404)),
+      drift: (name) => site.patch('ConfigMap', name, { data: { greeting: 'drifted' } }).catch(ignoring(404)),
+      async kill() {
+        await operator.kill();
+        operator = await site.start(options);
+      },
+      async 'API server restart'() {
+        await cluster.stopApiServer();
+        await cluster.startApiServer();
+        await eventually(() => cluster.client.list(`/apis/${site.group}/v1/apps`));
+      },
+    };
+
+    for (const name of NAMES) await site.apply(name, specOf(name, 'start'));
+    for (const [step, { type, name, gap }] of faults.entries()) {
+      await inflict[type](name, step);
+      await delay(gap);
+      await noteClaims();
+    }
+    for (const name of NAMES) await site.resource(name).edit({ port: 80 }).catch(ignoring(404));
+
+    await eventually(
+      async () => {
+        const living = await cluster.client.list(`/apis/${site.group}/v1/apps`);
+        for (const { metadata, spec, status } of living) {
+          expect(conditionOf({ status }, 'Ready'), metadata.name).toMatchObject({
+            reason: 'Healthy',
+            observedGeneration: metadata.generation,
+          });
+          expect((await site.get('ConfigMap', metadata.name)).data.greeting).toBe(spec.greeting);
+          expect(JSON.parse(await site.helm(['get', 'values', metadata.name, '-o', 'json']))).toEqual(spec);
+          const revisions = await site.resource(metadata.name).revisions();
+          expect(revisions.filter((revision) => !/superseded|failed/.test(revision))).toEqual([
+            `${status.deployedRelease.revision} deployed`,
+          ]);
+        }
+        const names = living.map(({ metadata }) => metadata.name);
+        const holders = async (kind, selector, nameOf) =>
+          [...new Set((await site.list(kind, selector)).map(({ metadata }) => nameOf(metadata)))].sort();
+        for (const kind of ['ConfigMap', 'Service', 'Deployment', 'PersistentVolumeClaim', 'ClusterRole']) {
+          expect(
+            await holders(kind, 'app.kubernetes.io/managed-by=Helm', ({ name }) => name.replace('chaos-', '')),
+            kind,
+          ).toEqual(names);
+        }
+        expect(await holders('Secret', 'owner=helm', ({ labels }) => labels.name)).toEqual(names);
+      },
+      { timeout: 150_000, interval: 500 },
+    );
     await noteClaims();
-  }
-  for (const name of NAMES) await site.resource(name).edit({ port: 80 }).catch(ignoring(404));
-
-  await eventually(
-    async () => {
-      const living = await cluster.client.list(`/apis/${site.group}/v1/apps`);
-      for (const { metadata, spec, status } of living) {
-        expect(conditionOf({ status }, 'Ready'), metadata.name).toMatchObject({ reason: 'Healthy', observedGeneration: metadata.generation });
-        expect((await site.get('ConfigMap', metadata.name)).data.greeting).toBe(spec.greeting);
-        expect(JSON.parse(await site.helm(['get', 'values', metadata.name, '-o', 'json']))).toEqual(spec);
-        const revisions = await site.resource(metadata.name).revisions();
-        expect(revisions.filter((revision) => !/superseded|failed/.test(revision))).toEqual([`${status.deployedRelease.revision} deployed`]);
-      }
-      const names = living.map(({ metadata }) => metadata.name);
-      const holders = async (kind, selector, nameOf) => [...new Set((await site.list(kind, selector)).map(({ metadata }) => nameOf(metadata)))].sort();
-      for (const kind of ['ConfigMap', 'Service', 'Deployment', 'PersistentVolumeClaim', 'ClusterRole']) {
-        expect(await holders(kind, 'app.kubernetes.io/managed-by=Helm', ({ name }) => name.replace('chaos-', '')), kind).toEqual(names);
-      }
-      expect(await holders('Secret', 'owner=helm', ({ labels }) => labels.name)).toEqual(names);
-    },
-    { timeout: 150_000, interval: 500 },
-  );
-  await noteClaims();
-  expect(claims.size).toBeGreaterThan(0);
-  console.info(Object.keys(WEIGHTS).map((type) => `${type}: ${faults.filter((fault) => fault.type === type).length}`).join(', '));
-  await operator.stop();
-  await cluster.stop();
-});
+    expect(claims.size).toBeGreaterThan(0);
+    console.info(
+      Object.keys(WEIGHTS)
+        .map((type) => `${type}: ${faults.filter((fault) => fault.type === type).length}`)
+        .join(', '),
+    );
+    await operator.stop();
+    await cluster.stop();
+  },
+);

@@ -4,7 +4,16 @@ import { expect, test } from 'vitest';
 import { countOf, project } from '../support/project.ts';
 import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
 
-const HOOK_POINTS = ['pre-install', 'post-install', 'pre-upgrade', 'post-upgrade', 'pre-rollback', 'post-rollback', 'pre-delete', 'post-delete'];
+const HOOK_POINTS = [
+  'pre-install',
+  'post-install',
+  'pre-upgrade',
+  'post-upgrade',
+  'pre-rollback',
+  'post-rollback',
+  'pre-delete',
+  'post-delete',
+];
 
 /** The helm processes that work for operators with that temp folder. */
 function helmsUnder(folder) {
@@ -17,54 +26,62 @@ function helmsUnder(folder) {
   });
 }
 
-test.concurrent.each(['helm3', 'helm4'])('after kill -9 at each hook point under %s, a restart converges', async (helm) => {
-  const site = await project({ App: { retries: 0, timeout: '1h' } });
-  const options = { helm: tools[helm], env: { TMPDIR: tempFolder() }, args: ['--max-helm-processes', '16'] };
-  const first = await site.start(options);
-  const claims = {};
-  const apps = await Promise.all(
-    HOOK_POINTS.map(async (point) => {
-      const app = await site.apply(point, { claim: true, hooks: { [point]: 'Hang' } });
-      if (!point.endsWith('install')) await app.ready(1);
-      if (point.endsWith('upgrade')) await app.edit({ greeting: 'hi' });
-      if (point.endsWith('rollback')) await app.edit({ greeting: 'hi', port: 99999 });
-      if (point.endsWith('delete')) await app.startDeleting();
-      await until(async () => (await site.list('Pod', `hook-of=${point}`)).length > 0);
-      claims[point] = (await site.get('PersistentVolumeClaim', point))?.metadata.uid;
-      return app;
-    }),
-  );
-  await first.kill();
-  const orphans = helmsUnder(options.env.TMPDIR);
-  expect(orphans).toHaveLength(HOOK_POINTS.length);
-  const killed = new Set((await site.list('Job')).map(({ metadata }) => metadata.uid));
+test.concurrent.each(['helm3', 'helm4'])(
+  'after kill -9 at each hook point under %s, a restart converges',
+  async (helm) => {
+    const site = await project({ App: { retries: 0, timeout: '1h' } });
+    const options = { helm: tools[helm], env: { TMPDIR: tempFolder() }, args: ['--max-helm-processes', '16'] };
+    const first = await site.start(options);
+    const claims = {};
+    const apps = await Promise.all(
+      HOOK_POINTS.map(async (point) => {
+        const app = await site.apply(point, { claim: true, hooks: { [point]: 'Hang' } });
+        if (!point.endsWith('install')) await app.ready(1);
+        if (point.endsWith('upgrade')) await app.edit({ greeting: 'hi' });
+        if (point.endsWith('rollback')) await app.edit({ greeting: 'hi', port: 99999 });
+        if (point.endsWith('delete')) await app.startDeleting();
+        await until(async () => (await site.list('Pod', `hook-of=${point}`)).length > 0);
+        claims[point] = (await site.get('PersistentVolumeClaim', point))?.metadata.uid;
+        return app;
+      }),
+    );
+    await first.kill();
+    const orphans = helmsUnder(options.env.TMPDIR);
+    expect(orphans).toHaveLength(HOOK_POINTS.length);
+    const killed = new Set((await site.list('Job')).map(({ metadata }) => metadata.uid));
 
-  await site.start(options);
-  await until(() => !helmsUnder(options.env.TMPDIR).some((pid) => orphans.includes(pid)));
-  const hasSettled = async (app) => {
-    const resource = await app.get();
-    if (app.name.endsWith('delete')) return !resource;
-    return (await app.revisions()).at(-1)?.endsWith('deployed') && resource.status?.history?.[0].status === 'deployed';
-  };
-  await until(async () => {
-    for (const { metadata } of await site.list('Pod')) {
-      if (killed.has(metadata.ownerReferences[0].uid) || !metadata.annotations) continue;
-      await site.patch('Pod', metadata.name, { metadata: { annotations: null } }, 'merge');
-    }
-    return (await Promise.all(apps.map(hasSettled))).every(Boolean);
-  });
+    await site.start(options);
+    await until(() => !helmsUnder(options.env.TMPDIR).some((pid) => orphans.includes(pid)));
+    const hasSettled = async (app) => {
+      const resource = await app.get();
+      if (app.name.endsWith('delete')) return !resource;
+      return (
+        (await app.revisions()).at(-1)?.endsWith('deployed') && resource.status?.history?.[0].status === 'deployed'
+      );
+    };
+    await until(async () => {
+      for (const { metadata } of await site.list('Pod')) {
+        if (killed.has(metadata.ownerReferences[0].uid) || !metadata.annotations) continue;
+        await site.patch('Pod', metadata.name, { metadata: { annotations: null } }, 'merge');
+      }
+      return (await Promise.all(apps.map(hasSettled))).every(Boolean);
+    });
 
-  for (const app of apps) {
-    const [claim, config] = await Promise.all([site.get('PersistentVolumeClaim', app.name), site.get('ConfigMap', app.name)]);
-    if (app.name.endsWith('delete')) {
-      expect([config, await app.revisions()]).toEqual([undefined, []]);
-      continue;
+    for (const app of apps) {
+      const [claim, config] = await Promise.all([
+        site.get('PersistentVolumeClaim', app.name),
+        site.get('ConfigMap', app.name),
+      ]);
+      if (app.name.endsWith('delete')) {
+        expect([config, await app.revisions()]).toEqual([undefined, []]);
+        continue;
+      }
+      if (app.name !== 'pre-install') expect(claim.metadata.uid, app.name).toBe(claims[app.name]);
+      expect(config.data.greeting, app.name).toBe(app.name.endsWith('upgrade') ? 'hi' : 'hello');
+      if (!app.name.endsWith('rollback')) await app.ready();
     }
-    if (app.name !== 'pre-install') expect(claim.metadata.uid, app.name).toBe(claims[app.name]);
-    expect(config.data.greeting, app.name).toBe(app.name.endsWith('upgrade') ? 'hi' : 'hello');
-    if (!app.name.endsWith('rollback')) await app.ready();
-  }
-});
+  },
+);
 
 test.concurrent("somebody else's pending revision is left until it is older than timeout", async () => {
   const site = await project({ App: { timeout: '1h' } });
@@ -72,7 +89,10 @@ test.concurrent("somebody else's pending revision is left until it is older than
   const app = await site.apply('locked');
   await app.ready(1);
   const args = ['upgrade', 'locked', site.chart, '-n', site.namespace, '--set', 'hooks.pre-upgrade=Hang'];
-  const byHand = execa(tools.helm3, args, { env: { KUBECONFIG: site.cluster.kubeconfig, HOME: tempFolder() }, reject: false });
+  const byHand = execa(tools.helm3, args, {
+    env: { KUBECONFIG: site.cluster.kubeconfig, HOME: tempFolder() },
+    reject: false,
+  });
   afterFile(() => byHand.kill('SIGKILL'));
   await app.shows('Ready', 'ReleaseLocked');
   byHand.kill('SIGKILL');
@@ -117,5 +137,8 @@ test('twenty stuck hooks keep no other resource waiting, and the cap on helm pro
   expect(helmsUnder(operator.tmpdir)).toHaveLength(21);
   await stuck[0].delete();
   await late.ready(1);
-  await Promise.all([operator.stop(), until(() => operator.logs.some(({ msg }) => msg === 'stopping')).then(operator.stop)]);
+  await Promise.all([
+    operator.stop(),
+    until(() => operator.logs.some(({ msg }) => msg === 'stopping')).then(operator.stop),
+  ]);
 });

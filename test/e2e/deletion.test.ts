@@ -11,7 +11,8 @@ const ownersOf = async (kind, name) => (await site.get(kind, name)).metadata.own
 const uidOf = async (kind, name) => (await site.get(kind, name)).metadata.uid;
 
 async function deleteRecords(name) {
-  for (const { metadata } of await site.list('Secret', `owner=helm,name=${name}`)) await site.delete('Secret', metadata.name);
+  for (const { metadata } of await site.list('Secret', `owner=helm,name=${name}`))
+    await site.delete('Secret', metadata.name);
 }
 
 describe.concurrent('deletion', () => {
@@ -38,7 +39,9 @@ describe.concurrent('deletion', () => {
     await app.annotate({ paused: 'true' });
     await app.shows('Waiting', 'Paused');
     await deleteRecords('recordless');
-    await site.patch('ClusterRole', `${role}-taken`, { metadata: { annotations: { 'meta.helm.sh/release-name': 'other' } } });
+    await site.patch('ClusterRole', `${role}-taken`, {
+      metadata: { annotations: { 'meta.helm.sh/release-name': 'other' } },
+    });
     await app.delete();
     expect(await site.get('ClusterRole', role)).toBeUndefined();
     expect(await site.get('ClusterRole', `${role}-taken`)).toBeDefined();
@@ -46,11 +49,17 @@ describe.concurrent('deletion', () => {
 
   test('finishes under foreground cascading', async () => {
     const role = `${site.namespace}-foreground`;
-    const app = await site.apply('foreground', { workload: true, extraObjects: [clusterRole(role), configMap('foreground-kept', KEEP)] });
+    const app = await site.apply('foreground', {
+      workload: true,
+      extraObjects: [clusterRole(role), configMap('foreground-kept', KEEP)],
+    });
     await app.ready(1);
     await app.delete('Foreground');
     expect(await app.revisions()).toEqual([]);
-    expect([await site.get('ClusterRole', role), await site.get('Deployment', 'foreground')]).toEqual([undefined, undefined]);
+    expect([await site.get('ClusterRole', role), await site.get('Deployment', 'foreground')]).toEqual([
+      undefined,
+      undefined,
+    ]);
     expect(await site.get('ConfigMap', 'foreground-kept')).toBeDefined();
   });
 
@@ -69,7 +78,11 @@ describe.concurrent('deletion', () => {
     await until(() => site.get('Job', 'halfway-post-install-1'));
     await app.delete();
     expect(await app.revisions()).toEqual([]);
-    const left = [site.get('ClusterRole', role), site.get('ConfigMap', 'halfway'), site.get('Job', 'halfway-post-install-1')];
+    const left = [
+      site.get('ClusterRole', role),
+      site.get('ConfigMap', 'halfway'),
+      site.get('Job', 'halfway-post-install-1'),
+    ];
     expect(await Promise.all(left)).toEqual([undefined, undefined, undefined]);
   });
 
@@ -77,7 +90,9 @@ describe.concurrent('deletion', () => {
     const group = `gone.${site.group}`;
     await site.create('CustomResourceDefinition', crdFor(group, 'Relic'));
     await until(() => site.cluster.client.get(`/apis/${group}/v1/relics`));
-    const app = await site.apply('relic', { extraObjects: [{ apiVersion: `${group}/v1`, kind: 'Relic', metadata: { name: 'one' } }] });
+    const app = await site.apply('relic', {
+      extraObjects: [{ apiVersion: `${group}/v1`, kind: 'Relic', metadata: { name: 'one' } }],
+    });
     await app.ready(1);
     await site.delete('CustomResourceDefinition', `relics.${group}`);
     await until(async () => !(await site.cluster.client.get(`/apis/${group}/v1`)));
@@ -129,7 +144,12 @@ test.concurrent('a lost record is rebuilt, with no object made again and no hook
   await app.ready(1);
   await app.edit({ greeting: 'hi' });
   await app.ready(2);
-  const uids = () => Promise.all([uidOf('PersistentVolumeClaim', 'amnesiac'), uidOf('Deployment', 'amnesiac'), uidOf('Job', 'amnesiac-pre-install-1')]);
+  const uids = () =>
+    Promise.all([
+      uidOf('PersistentVolumeClaim', 'amnesiac'),
+      uidOf('Deployment', 'amnesiac'),
+      uidOf('Job', 'amnesiac-pre-install-1'),
+    ]);
   const before = await uids();
   await deleteRecords('amnesiac');
   await app.ready(1);
@@ -147,11 +167,14 @@ test.concurrent('a resource that is restored with a new UID finds its release', 
   await first.stop();
   // As restore tools do, objects come back without their owner references.
   const { patch, get } = objectsIn(site.cluster, namespace);
-  for (const kind of ['PersistentVolumeClaim', 'ConfigMap', 'Service']) await patch(kind, 'restored', { metadata: { ownerReferences: null } }, 'merge');
+  for (const kind of ['PersistentVolumeClaim', 'ConfigMap', 'Service'])
+    await patch(kind, 'restored', { metadata: { ownerReferences: null } }, 'merge');
   await app.patch({ metadata: { finalizers: null } });
   await app.delete();
   await app.create({ claim: true });
   await start();
   const { metadata } = await app.ready(1);
-  expect((await get('PersistentVolumeClaim', 'restored')).metadata.ownerReferences).toMatchObject([{ uid: metadata.uid }]);
+  expect((await get('PersistentVolumeClaim', 'restored')).metadata.ownerReferences).toMatchObject([
+    { uid: metadata.uid },
+  ]);
 });

@@ -14,29 +14,37 @@ beforeAll(async () => {
 });
 const dependingOn = (names) => ({ annotations: { 'depends-on': names } });
 
-test.concurrent('an install or upgrade waits until its dependencies are Ready at their current generation', async () => {
-  const app = await site.apply('waiter', {}, dependingOn(`Store/waited, foreign.${site.group}/waited`));
-  await app.shows('Ready', 'DependencyNotReady', /Store\/waited, which does not exist/);
-  const foreign = await site.apply('waited', { size: 1 }, { kind: 'Foreign' });
-  const markReady = (observedGeneration) =>
-    site.cluster.client.patch(`${foreign.url}/status`, { status: { observedGeneration, conditions: [{ type: 'Ready', status: 'True' }] } });
-  await site.apply('waited', {}, { kind: 'Store' });
-  await app.shows('Ready', 'DependencyNotReady', /foreign.*which is not Ready/);
-  await markReady(1);
-  await app.ready(1);
+test.concurrent(
+  'an install or upgrade waits until its dependencies are Ready at their current generation',
+  async () => {
+    const app = await site.apply('waiter', {}, dependingOn(`Store/waited, foreign.${site.group}/waited`));
+    await app.shows('Ready', 'DependencyNotReady', /Store\/waited, which does not exist/);
+    const foreign = await site.apply('waited', { size: 1 }, { kind: 'Foreign' });
+    const markReady = (observedGeneration) =>
+      site.cluster.client.patch(`${foreign.url}/status`, {
+        status: { observedGeneration, conditions: [{ type: 'Ready', status: 'True' }] },
+      });
+    await site.apply('waited', {}, { kind: 'Store' });
+    await app.shows('Ready', 'DependencyNotReady', /foreign.*which is not Ready/);
+    await markReady(1);
+    await app.ready(1);
 
-  await foreign.edit({ size: 2 });
-  const witness = await site.apply('witness', {}, dependingOn(`Foreign.${site.group}/waited`));
-  await witness.shows('Ready', 'DependencyNotReady');
-  await app.ready(1);
-  await app.edit({ greeting: 'hi' });
-  await app.shows('Ready', 'DependencyNotReady');
-  await markReady(2);
-  await app.ready(2);
-});
+    await foreign.edit({ size: 2 });
+    const witness = await site.apply('witness', {}, dependingOn(`Foreign.${site.group}/waited`));
+    await witness.shows('Ready', 'DependencyNotReady');
+    await app.ready(1);
+    await app.edit({ greeting: 'hi' });
+    await app.shows('Ready', 'DependencyNotReady');
+    await markReady(2);
+    await app.ready(2);
+  },
+);
 
 test.concurrent('a cycle is reported with its path, and can be deleted', async () => {
-  const apps = await Promise.all([site.apply('hen', {}, dependingOn('App/egg')), site.apply('egg', {}, dependingOn('App/hen'))]);
+  const apps = await Promise.all([
+    site.apply('hen', {}, dependingOn('App/egg')),
+    site.apply('egg', {}, dependingOn('App/hen')),
+  ]);
   expect(await apps[0].shows('Stalled', 'DependencyCycle')).toContain('App/hen -> App/egg -> App/hen');
   await Promise.all(apps.map((app) => app.delete()));
 });

@@ -29,11 +29,17 @@ describe.concurrent('drift', () => {
     const elsewhere = await site.cluster.namespace();
     const far = objectsIn(site.cluster, elsewhere);
     const extraObjects = [clusterRole(site.namespace), configMap('far', { namespace: elsewhere })];
-    const app = await site.apply('edited', { workload: true, password: 'sesame-open', extraObjects }, { kind: 'Untouched' });
+    const app = await site.apply(
+      'edited',
+      { workload: true, password: 'sesame-open', extraObjects },
+      { kind: 'Untouched' },
+    );
     await app.ready(1);
 
     const container = { name: 'app', image: 'example.test/other:1', env: [{ name: 'ADDED', value: 'x' }] };
-    await site.patch('Deployment', 'edited', { spec: { replicas: 3, template: { spec: { containers: [container] } } } });
+    await site.patch('Deployment', 'edited', {
+      spec: { replicas: 3, template: { spec: { containers: [container] } } },
+    });
     expect(await app.event('DriftRepaired', /Deployment/)).toBe(
       'Repaired Deployment edited: /spec/replicas, /spec/template/spec/containers/0/image',
     );
@@ -64,7 +70,10 @@ describe.concurrent('drift', () => {
     const app = await site.apply('tolerant', { workload: true, claim: true, password: 'sesame-open' });
     await app.ready(1);
     const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'tolerant' };
-    await site.create('HorizontalPodAutoscaler', { metadata: { name: 'tolerant' }, spec: { scaleTargetRef, maxReplicas: 5 } });
+    await site.create('HorizontalPodAutoscaler', {
+      metadata: { name: 'tolerant' },
+      spec: { scaleTargetRef, maxReplicas: 5 },
+    });
     const containers = [{ name: 'sidecar', image: 'example.test/sidecar:1' }];
     await site.patch('Deployment', 'tolerant', { spec: { replicas: 2, template: { spec: { containers } } } });
     await site.patch('ConfigMap', 'tolerant', { metadata: { labels: { team: 'a' } }, data: { added: 'x' } });
@@ -128,7 +137,8 @@ describe.concurrent('drift', () => {
     await site.delete('Service', 'careless');
     await careless.shows('Ready', 'Unhealthy', /Service careless does not exist/);
     expect(conditionOf(await careless.get(), 'Drifted')).toBeUndefined();
-    for (const name of ['careless', 'reported']) expect((await site.get('ConfigMap', name)).data.greeting).toBe('by hand');
+    for (const name of ['careless', 'reported'])
+      expect((await site.get('ConfigMap', name)).data.greeting).toBe('by hand');
   });
 
   test('that keeps coming back is reported as a fight, and repaired more slowly', async () => {

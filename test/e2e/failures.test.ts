@@ -8,7 +8,11 @@ import { until } from '../support/tools.ts';
 describe.concurrent('a bad resource', () => {
   let site, operator;
   beforeAll(async () => {
-    site = await project({ App: { retries: 0 }, Refusing: { retries: 0 }, Stuck: { retries: 0, rollbackOnFailure: false } });
+    site = await project({
+      App: { retries: 0 },
+      Refusing: { retries: 0 },
+      Stuck: { retries: 0, rollbackOnFailure: false },
+    });
     operator = await site.start();
   });
 
@@ -28,7 +32,10 @@ describe.concurrent('a bad resource', () => {
   });
 
   test("shows helm's error cut short, with its secrets masked", async () => {
-    const app = await site.apply('masked', { password: 'hunter2hunter2', refuse: `hunter2hunter2 ${'x'.repeat(5000)} end` });
+    const app = await site.apply('masked', {
+      password: 'hunter2hunter2',
+      refuse: `hunter2hunter2 ${'x'.repeat(5000)} end`,
+    });
     const message = await app.shows('ReleaseFailed', 'InstallError');
     expect(message).toMatch(/: \*\*\* x+ … x+ end$/);
     expect(message.length).toBeLessThan(1000);
@@ -54,7 +61,13 @@ describe.concurrent('a bad resource', () => {
   });
 
   test.for([
-    ['deep', { echo: Array.from({ length: 40 }).reduce((inner) => ({ inner }), 1) }, {}, 'InvalidValues', /nested more than 30/],
+    [
+      'deep',
+      { echo: Array.from({ length: 40 }).reduce((inner) => ({ inner }), 1) },
+      {},
+      'InvalidValues',
+      /nested more than 30/,
+    ],
     ['large', { echo: { text: 'x'.repeat(1_100_000) } }, {}, 'InvalidValues', /larger than 1 MiB/],
     ['annotated', {}, { paused: 'maybe' }, 'InvalidAnnotation', /paused must be true or false, not "maybe"/],
   ])('is refused when %s', async ([name, spec, annotations, reason, pattern]) => {
@@ -76,26 +89,29 @@ describe.concurrent('a bad resource', () => {
   });
 });
 
-test.concurrent('a missing permission is named, and heals once granted; a kind closed to watches goes by the period', async () => {
-  const site = await project({ App: { retries: 0 } });
-  await site.grant('operator', [
-    { apiGroups: [site.group], resources: ['*'], verbs: ALL_VERBS },
-    { apiGroups: [''], resources: ['secrets', 'events', 'services'], verbs: ALL_VERBS },
-    { apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'patch', 'delete'] },
-  ]);
-  const kubeconfig = await site.cluster.kubeconfigFor(site.namespace, 'operator');
-  const operator = await site.start({ kubeconfig, args: ['--reconcile-period', '200ms'] });
-  const app = await site.apply('denied');
-  expect(await app.shows('ReleaseFailed', 'InstallError')).toContain('cannot create resource "configmaps"');
-  expect(conditionOf(await app.get(), 'Stalled')).toBeUndefined();
+test.concurrent(
+  'a missing permission is named, and heals once granted; a kind closed to watches goes by the period',
+  async () => {
+    const site = await project({ App: { retries: 0 } });
+    await site.grant('operator', [
+      { apiGroups: [site.group], resources: ['*'], verbs: ALL_VERBS },
+      { apiGroups: [''], resources: ['secrets', 'events', 'services'], verbs: ALL_VERBS },
+      { apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'patch', 'delete'] },
+    ]);
+    const kubeconfig = await site.cluster.kubeconfigFor(site.namespace, 'operator');
+    const operator = await site.start({ kubeconfig, args: ['--reconcile-period', '200ms'] });
+    const app = await site.apply('denied');
+    expect(await app.shows('ReleaseFailed', 'InstallError')).toContain('cannot create resource "configmaps"');
+    expect(conditionOf(await app.get(), 'Stalled')).toBeUndefined();
 
-  await site.grant('operator', [{ apiGroups: [''], resources: ['configmaps'], verbs: ['create'] }]);
-  await app.ready(1);
-  await site.patch('ConfigMap', 'denied', { data: { greeting: 'drifted' } });
-  await app.event('DriftRepaired');
-  expect(operator.logs.filter(({ msg }) => msg.startsWith('Cannot watch configmaps'))).toHaveLength(1);
-  expect(await operator.probe('/healthz')).toBe(200);
-});
+    await site.grant('operator', [{ apiGroups: [''], resources: ['configmaps'], verbs: ['create'] }]);
+    await app.ready(1);
+    await site.patch('ConfigMap', 'denied', { data: { greeting: 'drifted' } });
+    await app.event('DriftRepaired');
+    expect(operator.logs.filter(({ msg }) => msg.startsWith('Cannot watch configmaps'))).toHaveLength(1);
+    expect(await operator.probe('/healthz')).toBe(200);
+  },
+);
 
 describe.concurrent('the start is refused', () => {
   async function refusal(site, options?) {

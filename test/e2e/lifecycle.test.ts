@@ -18,15 +18,27 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
     await site.start({ helm: tools[helm], env: { REGION: 'far-north' } });
   });
   const data = async (name) => (await site.get('ConfigMap', name)).data;
-  const managers = async (name) => (await site.get('ConfigMap', name)).metadata.managedFields.map(({ operation }) => operation);
+  const managers = async (name) =>
+    (await site.get('ConfigMap', name)).metadata.managedFields.map(({ operation }) => operation);
 
   test.concurrent('installs, upgrades and uninstalls, and runs hooks once for each change', async () => {
     const hooks = { 'pre-install': 'Succeed', 'pre-upgrade': 'Succeed' };
     const app = await site.apply('plain', { workload: true, hooks });
     const installed = await app.ready(1);
     expect(installed.metadata.finalizers).toEqual(['helm.sdk.operatorframework.io/uninstall-release']);
-    expect(installed.status.deployedRelease).toEqual({ name: 'plain', namespace: site.namespace, revision: 1, chart: 'workbench', chartVersion: '1.0.0', appVersion: '1.0' });
-    expect(conditionOf(installed, 'Deployed')).toMatchObject({ status: 'True', reason: 'InstallSuccessful', message: 'Notes for plain.\n' });
+    expect(installed.status.deployedRelease).toEqual({
+      name: 'plain',
+      namespace: site.namespace,
+      revision: 1,
+      chart: 'workbench',
+      chartVersion: '1.0.0',
+      appVersion: '1.0',
+    });
+    expect(conditionOf(installed, 'Deployed')).toMatchObject({
+      status: 'True',
+      reason: 'InstallSuccessful',
+      message: 'Notes for plain.\n',
+    });
     expect(conditionOf(installed, 'Initialized').status).toBe('True');
     expect(await managers('plain')).not.toContain('Apply');
 
@@ -34,10 +46,18 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
     await app.edit({ greeting: 'hi' });
     const upgraded = await app.ready(2);
     expect(conditionOf(upgraded, 'Deployed').reason).toBe('UpgradeSuccessful');
-    expect(upgraded.status.history[0]).toMatchObject({ revision: 2, action: 'upgrade', status: 'deployed', changed: ['greeting'] });
+    expect(upgraded.status.history[0]).toMatchObject({
+      revision: 2,
+      action: 'upgrade',
+      status: 'deployed',
+      changed: ['greeting'],
+    });
     expect((await data('plain')).greeting).toBe('hi');
     expect(await app.event('Upgraded')).toBe('Upgraded workbench 1.0.0 as revision 2; changed: greeting');
-    expect((await site.list('Job', 'hook-of=plain')).map(({ metadata }) => metadata.name)).toEqual(['plain-pre-install-1', 'plain-pre-upgrade-2']);
+    expect((await site.list('Job', 'hook-of=plain')).map(({ metadata }) => metadata.name)).toEqual([
+      'plain-pre-install-1',
+      'plain-pre-upgrade-2',
+    ]);
     expect((await site.get('Job', 'plain-pre-upgrade-2')).metadata.ownerReferences).toMatchObject([{ name: 'plain' }]);
     expect(JSON.parse(await site.helm(['history', 'plain', '-o', 'json'], { binary: tools[helm] }))).toHaveLength(2);
 
@@ -48,8 +68,19 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
   });
 
   test.concurrent('gives the chart values as they were typed, and its defaults back', async () => {
-    const echo = { big: 9007199254740993n, round: 2500000, below: -5, half: 0.5, word: 'on', octal: '010', removable: null, odd: 'a\u2028b,c=d\\' };
-    const app = await site.apply('typed', { echo: { ...echo, list: [1000000, { deep: [2000000] }], map: { 'a.b,c[0]=\\': 3000000 } } });
+    const echo = {
+      big: 9007199254740993n,
+      round: 2500000,
+      below: -5,
+      half: 0.5,
+      word: 'on',
+      octal: '010',
+      removable: null,
+      odd: 'a\u2028b,c=d\\',
+    };
+    const app = await site.apply('typed', {
+      echo: { ...echo, list: [1000000, { deep: [2000000] }], map: { 'a.b,c[0]=\\': 3000000 } },
+    });
     await app.ready(1);
     expect(await data('typed')).toEqual({
       greeting: 'hello',
@@ -72,7 +103,11 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
   });
 
   test.concurrent("layers the watch's values around the spec, and keeps maxHistory revisions", async () => {
-    const app = await site.apply('layered', { echo: { shadowed: 'spec', fixed: false, overridden: 'spec' } }, { kind: 'Layered' });
+    const app = await site.apply(
+      'layered',
+      { echo: { shadowed: 'spec', fixed: false, overridden: 'spec' } },
+      { kind: 'Layered' },
+    );
     await app.ready(1);
     expect(await data('layered')).toMatchObject({
       'echo.low': 'string default',
@@ -157,7 +192,9 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
   });
 
   test.concurrent("passes on the API server's warning of an unknown field", async () => {
-    const app = await site.apply('warned', { extraObjects: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'warned-extra' }, dtaa: { a: 'b' } }] });
+    const app = await site.apply('warned', {
+      extraObjects: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'warned-extra' }, dtaa: { a: 'b' } }],
+    });
     expect(await app.event('ApiWarning')).toBe('unknown field "dtaa"');
     expect(conditionOf(await app.ready(1), 'Drifted')).toBeUndefined();
   });
@@ -174,7 +211,14 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
 });
 
 test('leaves random charts, stalled counts and status alone across periods and restarts', async () => {
-  const pruning = { status: { type: 'object', properties: { conditions: { type: 'array', items: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } } } };
+  const pruning = {
+    status: {
+      type: 'object',
+      properties: {
+        conditions: { type: 'array', items: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+      },
+    },
+  };
   const site = await project({ App: { retries: 0 }, Pruned: { crd: pruning } });
   const args = ['--reconcile-period', '100ms'];
   const first = await site.start({ args });
@@ -185,9 +229,12 @@ test('leaves random charts, stalled counts and status alone across periods and r
   await pruned.waitFor((resource) => conditionOf(resource, 'Ready')?.status === 'True');
   await stalled.edit({ port: 99999 });
   await stalled.shows('Stalled', 'RetriesExhausted');
-  await stalled.waitFor(({ status }) => status.deployedRelease.revision === 3 && status.history[2].status === 'superseded');
+  await stalled.waitFor(
+    ({ status }) => status.deployedRelease.revision === 3 && status.history[2].status === 'superseded',
+  );
 
-  const versions = () => Promise.all([random, stalled, pruned].map(async (app) => (await app.get()).metadata.resourceVersion));
+  const versions = () =>
+    Promise.all([random, stalled, pruned].map(async (app) => (await app.get()).metadata.resourceVersion));
   const before = await versions();
   await afterReconciles(first, 15);
   await first.stop();
@@ -199,7 +246,15 @@ test('leaves random charts, stalled counts and status alone across periods and r
 
   await stalled.annotate({ retry: 'again' });
   await eventually(async () => expect(await stalled.revisions()).toContain('5 deployed'));
-  expect(second.logs).toContainEqual(expect.objectContaining({ kind: 'App', namespace: site.namespace, name: 'stalled', trigger: 'metadata', reason: 'UpgradeError' }));
+  expect(second.logs).toContainEqual(
+    expect.objectContaining({
+      kind: 'App',
+      namespace: site.namespace,
+      name: 'stalled',
+      trigger: 'metadata',
+      reason: 'UpgradeError',
+    }),
+  );
 });
 
 test("upgrades when a subchart's file changes without a new version", async () => {

@@ -36,7 +36,7 @@ describe.concurrent('a release', () => {
     const rivals = await Promise.all(['App', 'Rival'].map((kind) => site.apply('raced', { greeting: kind }, { kind })));
     const reasons = () => Promise.all(rivals.map(async (app) => conditionOf(await app.get(), 'Ready')?.reason));
     await eventually(async () => expect((await reasons()).sort()).toEqual(['Healthy', 'ReleaseConflict']));
- expect((await rivals[0].events()).filter((reason) => reason === 'Installed').length).toBeLessThan(2);
+    expect((await rivals[0].events()).filter((reason) => reason === 'Installed').length).toBeLessThan(2);
     const winner = (await reasons()).indexOf('Healthy');
     await rivals[1 - winner].delete();
     expect(await rivals[winner].revisions()).toEqual(['1 deployed']);

@@ -37,7 +37,10 @@ describe.concurrent('a reference', () => {
   test('is resolved at the listed paths only, and may be optional', async () => {
     await site.create('ConfigMap', { metadata: { name: 'plain-source' }, data: { text: 'found' } });
     const found = { valueFrom: { configMapKeyRef: { name: 'plain-source', key: 'text' } } };
-    const spec = { greeting: fromSecret('absent', 'text', { optional: true }), echo: { listed: { one: found }, unlisted: found } };
+    const spec = {
+      greeting: fromSecret('absent', 'text', { optional: true }),
+      echo: { listed: { one: found }, unlisted: found },
+    };
     await (await site.apply('paths', spec)).ready(1);
     expect(await data('paths')).toMatchObject({
       greeting: 'hello',
@@ -47,18 +50,26 @@ describe.concurrent('a reference', () => {
   });
 
   test('to whole documents reads them as helm does, under the spec, where the watch allows it', async () => {
-    const document = '\ufeff# saved on Windows\r\ngreeting: first\r\necho: &all\r\n  flag: on\r\n  size: 2500000\r\n  own: document\r\n';
+    const document =
+      '\ufeff# saved on Windows\r\ngreeting: first\r\necho: &all\r\n  flag: on\r\n  size: 2500000\r\n  own: document\r\n';
     await site.create('ConfigMap', { metadata: { name: 'base' }, data: { 'values.yaml': document } });
     await site.create('Secret', { metadata: { name: 'over' }, stringData: { more: 'greeting: second' } });
     const annotations = { 'values-from': 'ConfigMap/base, secret/over/more' };
     const app = await site.apply('documents', { echo: { own: 'spec' } }, { annotations });
     await app.ready(1);
-    expect(await data('documents')).toMatchObject({ greeting: 'second', 'echo.flag': 'bool true', 'echo.size': 'float64 2.5e+06', 'echo.own': 'string spec' });
+    expect(await data('documents')).toMatchObject({
+      greeting: 'second',
+      'echo.flag': 'bool true',
+      'echo.size': 'float64 2.5e+06',
+      'echo.own': 'string spec',
+    });
     await site.patch('Secret', 'over', { stringData: { more: '# a comment\ngreeting: second' } });
     await site.patch('Secret', 'over', { stringData: { more: 'greeting: [unclosed' } });
     expect(await app.shows('Stalled', 'InvalidValues', /key more of Secret over/)).not.toContain('unclosed');
     expect(await app.revisions()).toEqual(['1 deployed']);
-    await (await site.apply('closed', {}, { annotations, kind: 'Closed' })).shows('Stalled', 'InvalidValues', /allowValuesFrom/);
+    await (
+      await site.apply('closed', {}, { annotations, kind: 'Closed' })
+    ).shows('Stalled', 'InvalidValues', /allowValuesFrom/);
   });
 
   test('reaches neither another namespace nor a release record', async () => {
@@ -75,15 +86,31 @@ test('a resolved value shows in no status, event, log, metric, argument or file'
   const outputs = { greeting: { kind: 'ConfigMap', path: 'data.greeting' } };
   const site = await project({ App: { secretRefs, outputs, allowValuesFrom: true, statusManifest: true, retries: 0 } });
   const operator = await site.start({ args: ['--zap-log-level', '5'] });
-  const markers = { password: 'MARKER-pa"ss<w>rd', greeting: 'MARKER-greeting', refuse: 'MARKER-refuse', port: 'MARKER-port', image: 'marker.test/app:missing', rotated: 'MARKER-rotated' };
+  const markers = {
+    password: 'MARKER-pa"ss<w>rd',
+    greeting: 'MARKER-greeting',
+    refuse: 'MARKER-refuse',
+    port: 'MARKER-port',
+    image: 'marker.test/app:missing',
+    rotated: 'MARKER-rotated',
+  };
   const document = 'echo: { word: MARKER-document, pin: 73914268 }';
   await site.create('Secret', { metadata: { name: 'markers' }, stringData: { ...markers, 'values.yaml': document } });
   const ref = (key) => fromSecret('markers', key);
   const seen = [];
-  const app = await site.apply('leaky', { password: ref('password'), greeting: ref('greeting'), hooks: { 'pre-install': 'Hang' } }, { annotations: { 'values-from': 'secret/markers' } });
+  const app = await site.apply(
+    'leaky',
+    { password: ref('password'), greeting: ref('greeting'), hooks: { 'pre-install': 'Hang' } },
+    { annotations: { 'values-from': 'secret/markers' } },
+  );
   const look = async () => {
-    const files = readdirSync(operator.tmpdir, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-    seen.push(JSON.stringify((await app.get()).status), ...files.map(({ parentPath, name }) => readFileSync(path.join(parentPath, name), 'latin1')));
+    const files = readdirSync(operator.tmpdir, { recursive: true, withFileTypes: true }).filter((entry) =>
+      entry.isFile(),
+    );
+    seen.push(
+      JSON.stringify((await app.get()).status),
+      ...files.map(({ parentPath, name }) => readFileSync(path.join(parentPath, name), 'latin1')),
+    );
   };
 
   await until(() => site.get('Job', 'leaky-pre-install-1'));
@@ -110,7 +137,11 @@ test('a resolved value shows in no status, event, log, metric, argument or file'
   await look();
   await app.delete();
 
-  seen.push(JSON.stringify((await site.list('Event')).filter(({ source }) => source.component === 'chartwright')), operator.output(), await operator.metrics());
+  seen.push(
+    JSON.stringify((await site.list('Event')).filter(({ source }) => source.component === 'chartwright')),
+    operator.output(),
+    await operator.metrics(),
+  );
   const text = seen.join('\n');
   expect(text.match(/.{0,200}(marker[-.]|73914268|7\.3914268e).{0,80}/gi)).toBeNull();
   for (const marker of Object.values(markers)) expect(text).not.toContain(btoa(marker).replace(/=+$/, ''));

@@ -10,7 +10,10 @@ const VALUES = readFileSync(`${WORKBENCH}/values.yaml`, 'utf8');
 async function fleet(watch) {
   const repository = await startRepository();
   const publish = (version, tag = version) =>
-    repository.publish(WORKBENCH, { version, files: { 'values.yaml': VALUES.replace('app:1', `app:${tag}`).replace('workload: false', 'workload: true') } });
+    repository.publish(WORKBENCH, {
+      version,
+      files: { 'values.yaml': VALUES.replace('app:1', `app:${tag}`).replace('workload: false', 'workload: true') },
+    });
   publish('1.0.0');
   const keys = { chart: 'workbench', repository: repository.url, chartPollPeriod: '200ms', retries: 0, ...watch };
   const site = await project({ App: keys });
@@ -25,9 +28,25 @@ async function fleet(watch) {
     editWatch: (change) => site.writeWatches({ App: Object.assign(keys, change) }),
     /** Waits until these resources are Ready on that version. */
     on: (apps, version) =>
-      Promise.all(apps.map((app) => app.waitFor((resource) => resource.status?.deployedRelease?.chartVersion === version && conditionOf(resource, 'Ready').status === 'True', version))),
+      Promise.all(
+        apps.map((app) =>
+          app.waitFor(
+            (resource) =>
+              resource.status?.deployedRelease?.chartVersion === version &&
+              conditionOf(resource, 'Ready').status === 'True',
+            version,
+          ),
+        ),
+      ),
     /** The releases that ever had a revision of that version. */
-    touchedBy: async (version) => [...new Set((await site.list('Secret', `chartwright.io/chart-version=${version}`)).map(({ metadata }) => metadata.labels.name))].sort(),
+    touchedBy: async (version) =>
+      [
+        ...new Set(
+          (await site.list('Secret', `chartwright.io/chart-version=${version}`)).map(
+            ({ metadata }) => metadata.labels.name,
+          ),
+        ),
+      ].sort(),
   };
 }
 
@@ -35,7 +54,10 @@ async function fleet(watch) {
 const PATIENT = '1h';
 
 test('20 releases roll, a bad version halts at its first victims, and a good one then reaches all', async () => {
-  const { site, repository, publish, all, start, editWatch, on, touchedBy } = await fleet({ timeout: PATIENT, rollout: { maxConcurrent: 3 } });
+  const { site, repository, publish, all, start, editWatch, on, touchedBy } = await fleet({
+    timeout: PATIENT,
+    rollout: { maxConcurrent: 3 },
+  });
   const first = await start();
   const apps = await Promise.all(Array.from({ length: 20 }, (_, index) => site.apply(`site-${index}`)));
   await on(apps, '1.0.0');
@@ -43,15 +65,25 @@ test('20 releases roll, a bad version halts at its first victims, and a good one
   await on(apps, '1.1.0');
 
   publish('1.2.0', 'missing');
-  await until(async () => (await all()).filter((resource) => /ImagePullBackOff/.test(conditionOf(resource, 'Ready').message)).length === 3);
+  await until(
+    async () =>
+      (await all()).filter((resource) => /ImagePullBackOff/.test(conditionOf(resource, 'Ready').message)).length === 3,
+  );
   await editWatch({ timeout: '1s' });
   const halted = async () => {
     const resources = await all();
     expect(resources.map(({ status }) => status.deployedRelease.chartVersion)).toEqual(Array(20).fill('1.1.0'));
-    expect(resources.map(({ status }) => status.rollout.state).sort()).toEqual([...Array(3).fill('Failed'), ...Array(17).fill('Halted')]);
+    expect(resources.map(({ status }) => status.rollout.state).sort()).toEqual([
+      ...Array(3).fill('Failed'),
+      ...Array(17).fill('Halted'),
+    ]);
     expect(resources.filter((resource) => conditionOf(resource, 'Ready').status === 'True')).toHaveLength(17);
     for (const { spec, status } of await site.list('Deployment')) {
-      expect([spec.template.spec.containers[0].image, status.replicas, status.availableReplicas]).toEqual(['example.test/app:1.1.0', 1, 1]);
+      expect([spec.template.spec.containers[0].image, status.replicas, status.availableReplicas]).toEqual([
+        'example.test/app:1.1.0',
+        1,
+        1,
+      ]);
     }
   };
   await eventually(halted);

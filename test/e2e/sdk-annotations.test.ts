@@ -61,7 +61,9 @@ describe.concurrent.each(['helm3', 'helm4'])('under %s', (helm) => {
 
   test('descriptions reach the history as they are written', async () => {
     const texts = { install: '--first, "quoted" $(true)', upgrade: 'second\nline', uninstall: '--dry-run' };
-    const annotations = sdk(Object.fromEntries(Object.entries(texts).map(([verb, text]) => [`${verb}-description`, text])));
+    const annotations = sdk(
+      Object.fromEntries(Object.entries(texts).map(([verb, text]) => [`${verb}-description`, text])),
+    );
     const app = await lab.apply('described', {}, { annotations });
     await app.ready(1);
     await app.edit({ greeting: 'changed' });
@@ -85,7 +87,11 @@ describe.concurrent('a resource', () => {
     ['upgrade', 'pre-upgrade', 'pre-install'],
   ])('with %s-disable-hooks skips %s, and runs %s', async (verb, skipped, kept) => {
     const hooks = { [skipped]: 'Failed', [kept]: 'Succeed' };
-    const app = await lab.apply(`hookless-${verb}`, { hooks }, { annotations: sdk({ [`${verb}-disable-hooks`]: 'true' }) });
+    const app = await lab.apply(
+      `hookless-${verb}`,
+      { hooks },
+      { annotations: sdk({ [`${verb}-disable-hooks`]: 'true' }) },
+    );
     await app.ready(1);
     await app.edit({ greeting: 'changed' });
     await app.ready(2);

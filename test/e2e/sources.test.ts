@@ -65,7 +65,9 @@ test.concurrent('while the source is down, also after a restart, all goes on tha
 test.skipIf(registryMissing).concurrent('a registry behind a login rolls releases as versions are pushed', async () => {
   const registry = await startRegistry({ authenticated: true });
   await registry.publish(WORKBENCH, { version: '1.0.0' });
-  const site = await project({ App: { chart: registry.reference('workbench'), chartPollPeriod: '200ms', chartCredentials: 'login' } });
+  const site = await project({
+    App: { chart: registry.reference('workbench'), chartPollPeriod: '200ms', chartCredentials: 'login' },
+  });
   await site.grant('operator', [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
   await site.start({ kubeconfig: await site.cluster.kubeconfigFor(site.namespace, 'operator') });
   const app = await site.apply('pulled');
@@ -76,40 +78,44 @@ test.skipIf(registryMissing).concurrent('a registry behind a login rolls release
   expect(versionOf(await app.ready(2))).toBe('1.1.0+build.7');
 });
 
-test.concurrent('the watches file is reloaded from a ConfigMap volume, and a broken edit or a removal harms nothing', async () => {
-  const site = await project({ App: {} });
-  const volume = tempFolder();
-  const mount = (text) => projectVolume(volume, { 'watches.yaml': text });
-  const watchWith = (greeting) => JSON.stringify([{ group: site.group, version: 'v1', kind: 'App', chart: site.chart, fixedValues: { greeting } }]);
-  mount(watchWith('one'));
-  const operator = await site.start({ watchesFile: path.join(volume, 'watches.yaml') });
-  const app = await site.apply('reloaded');
-  await app.ready(1);
-  mount(watchWith('two'));
-  await app.ready(2);
+test.concurrent(
+  'the watches file is reloaded from a ConfigMap volume, and a broken edit or a removal harms nothing',
+  async () => {
+    const site = await project({ App: {} });
+    const volume = tempFolder();
+    const mount = (text) => projectVolume(volume, { 'watches.yaml': text });
+    const watchWith = (greeting) =>
+      JSON.stringify([{ group: site.group, version: 'v1', kind: 'App', chart: site.chart, fixedValues: { greeting } }]);
+    mount(watchWith('one'));
+    const operator = await site.start({ watchesFile: path.join(volume, 'watches.yaml') });
+    const app = await site.apply('reloaded');
+    await app.ready(1);
+    mount(watchWith('two'));
+    await app.ready(2);
 
-  mount(watchWith('three').slice(0, 60));
-  await until(async () => /^chartwright_configuration_broken 1/m.test(await operator.metrics()));
-  await app.edit({ port: 81 });
-  await app.ready(3);
-  expect((await site.get('ConfigMap', 'reloaded')).data.greeting).toBe('two');
+    mount(watchWith('three').slice(0, 60));
+    await until(async () => /^chartwright_configuration_broken 1/m.test(await operator.metrics()));
+    await app.edit({ port: 81 });
+    await app.ready(3);
+    expect((await site.get('ConfigMap', 'reloaded')).data.greeting).toBe('two');
 
-  await site.editChart('templates/config.yaml', '{{- end }}', '{{- end');
-  await until(async () => (await countOf(operator, 'chartwright_chart_source_failing')) === 1);
-  await app.edit({ port: 82 });
-  await app.ready(4);
-  await site.editChart('templates/config.yaml', '{{- end\n', '{{- end }}\n');
+    await site.editChart('templates/config.yaml', '{{- end }}', '{{- end');
+    await until(async () => (await countOf(operator, 'chartwright_chart_source_failing')) === 1);
+    await app.edit({ port: 82 });
+    await app.ready(4);
+    await site.editChart('templates/config.yaml', '{{- end\n', '{{- end }}\n');
 
-  mount('[]');
-  await until(async () => !(await operator.metrics()).includes('chartwright_queue_depth{'));
-  expect(await app.revisions()).toContain('4 deployed');
-  await rm(site.chart, { recursive: true });
-  writeFiles(site.chart, { 'Chart.yaml': '{apiVersion: v2, name: other, version: 1.0.0}' });
-  await app.startDeleting();
-  mount(watchWith('two'));
-  await app.gone();
-  expect(await site.get('ConfigMap', 'reloaded')).toBeUndefined();
-});
+    mount('[]');
+    await until(async () => !(await operator.metrics()).includes('chartwright_queue_depth{'));
+    expect(await app.revisions()).toContain('4 deployed');
+    await rm(site.chart, { recursive: true });
+    writeFiles(site.chart, { 'Chart.yaml': '{apiVersion: v2, name: other, version: 1.0.0}' });
+    await app.startDeleting();
+    mount(watchWith('two'));
+    await app.gone();
+    expect(await site.get('ConfigMap', 'reloaded')).toBeUndefined();
+  },
+);
 
 test.concurrent.each(['helm3', 'helm4'])("a chart's CRDs are created, updated or skipped under %s", async (helm) => {
   const site = await project({ Creating: {}, Updating: {}, Skipping: {} });
@@ -132,7 +138,13 @@ test.concurrent.each(['helm3', 'helm4'])("a chart's CRDs are created, updated or
     return site.writeWatches(charts);
   };
   const served = () =>
-    Promise.all(Object.values(things).map(async (thing) => (await site.get('CustomResourceDefinition', `${thing.toLowerCase()}s.${site.group}`))?.spec.versions.map(({ name }) => name)));
+    Promise.all(
+      Object.values(things).map(async (thing) =>
+        (await site.get('CustomResourceDefinition', `${thing.toLowerCase()}s.${site.group}`))?.spec.versions.map(
+          ({ name }) => name,
+        ),
+      ),
+    );
 
   await publish('v1');
   await site.start({ helm: tools[helm] });

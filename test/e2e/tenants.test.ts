@@ -3,7 +3,9 @@ import { beforeAll, expect, test } from 'vitest';
 import { ALL_VERBS, conditionOf, configMap, objectsIn, project } from '../support/project.ts';
 import { until } from '../support/tools.ts';
 
-const TENANT_RULES = [{ apiGroups: ['', 'batch'], resources: ['secrets', 'services', 'configmaps', 'jobs'], verbs: ALL_VERBS }];
+const TENANT_RULES = [
+  { apiGroups: ['', 'batch'], resources: ['secrets', 'services', 'configmaps', 'jobs'], verbs: ALL_VERBS },
+];
 
 /** A namespace with a tenant's account, under an operator that is the cluster's administrator. */
 async function tenancy(rules = TENANT_RULES) {
@@ -47,16 +49,24 @@ test.concurrent('a forged release record gets nothing made or deleted with the r
   const name = 'sh.helm.release.v1.forger.v1';
   const { data, type, metadata } = await site.get('Secret', name);
   const record = JSON.parse(gunzipSync(Buffer.from(atob(data.release), 'base64')));
-  for (const object of ['target', 'forged']) record.manifest += `\n---\n${JSON.stringify(configMap(object, { namespace: outside }, { a: 'forged' }))}`;
+  for (const object of ['target', 'forged'])
+    record.manifest += `\n---\n${JSON.stringify(configMap(object, { namespace: outside }, { a: 'forged' }))}`;
   await app.annotate({ paused: 'true' });
   await app.shows('Waiting', 'Paused');
   await site.delete('Secret', name);
-  await site.create('Secret', { type, metadata: { name, labels: metadata.labels }, data: { release: btoa(gzipSync(JSON.stringify(record)).toString('base64')) } });
+  await site.create('Secret', {
+    type,
+    metadata: { name, labels: metadata.labels },
+    data: { release: btoa(gzipSync(JSON.stringify(record)).toString('base64')) },
+  });
   await app.annotate({ paused: null });
   await app.waitFor((resource) => conditionOf(resource, 'Ready').message.includes('ConfigMap target cannot be read'));
   await app.startDeleting();
   await app.shows('ReleaseFailed', 'UninstallError', /:tenant" cannot/);
-  expect([(await far.get('ConfigMap', 'target')).data, await far.get('ConfigMap', 'forged')]).toEqual([{ a: 'b' }, undefined]);
+  expect([(await far.get('ConfigMap', 'target')).data, await far.get('ConfigMap', 'forged')]).toEqual([
+    { a: 'b' },
+    undefined,
+  ]);
 });
 
 test.concurrent('references and drift repair use the rights of the tenant', async () => {
@@ -66,7 +76,9 @@ test.concurrent('references and drift repair use the rights of the tenant', asyn
     { apiGroups: [''], resources: ['configmaps'], resourceNames: ['limited'], verbs: ['get'] },
   ]);
   await own.create('ConfigMap', configMap('private'));
-  const app = await own.apply('limited', { greeting: { valueFrom: { configMapKeyRef: { name: 'private', key: 'a' } } } });
+  const app = await own.apply('limited', {
+    greeting: { valueFrom: { configMapKeyRef: { name: 'private', key: 'a' } } },
+  });
   await app.shows('Ready', 'SourceMissing', /:tenant" cannot get resource "configmaps"/);
   await app.replaceSpec({});
   await app.ready(1);

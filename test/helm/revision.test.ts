@@ -25,17 +25,31 @@ const trial = { fallback: 1, staged: true };
 
 test('labels are written and read as they are stored', () => {
   expect(deployLabels({ owner: 'o', ownerKind: 'App', runner: 'r' }, { number: 2, inputs, trial })).toEqual(STORED);
-  expect(readRevision({ labels: { ...STORED, version: '2' } })).toMatchObject({ origin: 'deploy', owner: 'o', inputs, trial });
+  expect(readRevision({ labels: { ...STORED, version: '2' } })).toMatchObject({
+    origin: 'deploy',
+    owner: 'o',
+    inputs,
+    trial,
+  });
 });
 
 test('digests and shortened names are those that are stored', () => {
   expect(digestOf({ b: [1n, 0.5, null], a: 'x' })).toMatchInlineSnapshot(`"ff25fa36b45e6cda07c9aaa80724f735"`);
-  expect(ownerDigestOf({ group: 'example.com', kind: 'App' }, { name: 'shop' })).toMatchInlineSnapshot(`"6d7db7cc405cdae723f4c0ecb4c858d4"`);
-  expect(releaseNameOf('a'.repeat(54), '{name}')).toMatchInlineSnapshot(`"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa-9b68496a"`);
+  expect(ownerDigestOf({ group: 'example.com', kind: 'App' }, { name: 'shop' })).toMatchInlineSnapshot(
+    `"6d7db7cc405cdae723f4c0ecb4c858d4"`,
+  );
+  expect(releaseNameOf('a'.repeat(54), '{name}')).toMatchInlineSnapshot(
+    `"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa-9b68496a"`,
+  );
 });
 
 test('labels that helm copied to a revision made by hand say whose it is, and no more', () => {
-  expect(readRevision({ labels: { ...STORED, version: '3' } })).toMatchObject({ origin: 'foreign', owner: 'o', inputs: undefined, trial: undefined });
+  expect(readRevision({ labels: { ...STORED, version: '3' } })).toMatchObject({
+    origin: 'foreign',
+    owner: 'o',
+    inputs: undefined,
+    trial: undefined,
+  });
 });
 
 test.each([

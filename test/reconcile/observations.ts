@@ -7,11 +7,29 @@ export const OLD = { chart: 'c1', chartVersion: '1.0.0', values: 'v1', spec: 's1
 export const NEW = { ...OLD, values: 'v2', spec: 's2' };
 
 export function revision(number, status, more = {}) {
-  return { release: 'app', number, status, origin: 'deploy', runner: 'us', inputs: OLD, createdAt: NOW, modifiedAt: NOW, ...more };
+  return {
+    release: 'app',
+    number,
+    status,
+    origin: 'deploy',
+    runner: 'us',
+    inputs: OLD,
+    createdAt: NOW,
+    modifiedAt: NOW,
+    ...more,
+  };
 }
 
 export function failure(more = {}) {
-  return { attempt: 'a', count: 1, time: new Date(NOW).toISOString(), reason: 'UpgradeError', message: 'refused', revision: 2, ...more };
+  return {
+    attempt: 'a',
+    count: 1,
+    time: new Date(NOW).toISOString(),
+    reason: 'UpgradeError',
+    message: 'refused',
+    revision: 2,
+    ...more,
+  };
 }
 
 export function finding(more = {}) {
@@ -19,17 +37,34 @@ export function finding(more = {}) {
 }
 
 /** A healthy release at revision 1, but for what is given. `wanted: null` is a chart that cannot be had. */
-export function observation({ annotations, metadata, watch, wanted = OLD, hold, findings = [finding()], ...more } = {}) {
+export function observation({
+  annotations,
+  metadata,
+  watch,
+  wanted = OLD,
+  hold,
+  findings = [finding()],
+  ...more
+} = {}) {
   const history = more.history ?? [revision(1, 'deployed')];
   const good = history.findLast(({ status }) => status === 'deployed');
-  const deployed = { revision: good?.number, chart: { name: 'app', version: '1.0.0' }, notes: '', objects: new Map(), hooks: [], mask: (text) => text };
+  const deployed = {
+    revision: good?.number,
+    chart: { name: 'app', version: '1.0.0' },
+    notes: '',
+    objects: new Map(),
+    hooks: [],
+    mask: (text) => text,
+  };
   return {
     now: NOW,
     runner: 'us',
     watch: { timeout: 5 * MINUTE, retries: 3, rollbackOnFailure: true, drift: { mode: 'repair' }, ...watch },
     resource: { metadata: { name: 'app', generation: 1, finalizers: [FINALIZER], ...metadata } },
     status: {},
-    controls: readControls(Object.fromEntries(Object.entries(annotations ?? {}).map(([name, text]) => [`chartwright.io/${name}`, text]))),
+    controls: readControls(
+      Object.fromEntries(Object.entries(annotations ?? {}).map(([name, text]) => [`chartwright.io/${name}`, text])),
+    ),
     history,
     claim: { type: 'ours' },
     desired: wanted ? { inputs: wanted, material: {}, hold } : { hold },

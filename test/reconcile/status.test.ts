@@ -20,10 +20,22 @@ test.each([
   [{ annotations: { paused: 'true' } }, 'Ready Healthy, Waiting Paused'],
   [{ annotations: { paused: 'true' }, wanted: NEW }, 'not Ready Paused, Waiting Paused'],
   [{ hold: { reason: 'RolloutWaiting' } }, 'Ready Healthy, Waiting RolloutWaiting'],
-  [{ wanted: NEW, failures: { deploy: failure() } }, 'ReleaseFailed UpgradeError, not Ready UpgradeError, Reconciling UpgradeError'],
-  [{ wanted: NEW, failures: { deploy: failure({ count: 4 }) } }, 'ReleaseFailed UpgradeError, not Ready UpgradeError, Stalled RetriesExhausted'],
-  [{ claim: { type: 'conflict', message: 'taken' }, live: undefined }, 'Irreconcilable ReconcileError, not Ready ReleaseConflict, Stalled ReleaseConflict'],
-  [{ findings: [finding({ drift: ['/a'] })], watch: { drift: { mode: 'report' } } }, 'Ready Healthy, Drifted DriftDetected'],
+  [
+    { wanted: NEW, failures: { deploy: failure() } },
+    'ReleaseFailed UpgradeError, not Ready UpgradeError, Reconciling UpgradeError',
+  ],
+  [
+    { wanted: NEW, failures: { deploy: failure({ count: 4 }) } },
+    'ReleaseFailed UpgradeError, not Ready UpgradeError, Stalled RetriesExhausted',
+  ],
+  [
+    { claim: { type: 'conflict', message: 'taken' }, live: undefined },
+    'Irreconcilable ReconcileError, not Ready ReleaseConflict, Stalled ReleaseConflict',
+  ],
+  [
+    { findings: [finding({ drift: ['/a'] })], watch: { drift: { mode: 'report' } } },
+    'Ready Healthy, Drifted DriftDetected',
+  ],
 ])('conditions %#: $1', (given, expected) => {
   const conditions = statusOf(given).conditions.filter(({ type }) => type !== 'Initialized' && type !== 'Deployed');
   const words = conditions.map(({ type, status, reason }) => `${status === 'True' ? '' : 'not '}${type} ${reason}`);

@@ -5,7 +5,9 @@ import { WorkQueue } from '../../src/runtime/work-queue.ts';
 
 test("a person's change goes first, and namespaces take turns", () => {
   const queue = new FairQueue();
-  const items = Object.fromEntries(['a1', 'a2', 'a3', 'a4', 'b1', 'c1'].map((name) => [name, { name, namespace: name[0] }]));
+  const items = Object.fromEntries(
+    ['a1', 'a2', 'a3', 'a4', 'b1', 'c1'].map((name) => [name, { name, namespace: name[0] }]),
+  );
   for (const item of Object.values(items)) queue.add(item, Priority.background);
   queue.add(items.a3, Priority.person);
   queue.add(items.a3, Priority.background);

@@ -19,7 +19,8 @@ export async function initProject(chart, ...flags) {
 export function projectFolder(folder = tempFolder()) {
   const at = (name) => path.join(folder, name);
   const read = (name) => readFileSync(at(name), 'utf8');
-  const chartwright = (args, options?) => execa(process.execPath, [tools.chartwright, ...args], { cwd: folder, ...options });
+  const chartwright = (args, options?) =>
+    execa(process.execPath, [tools.chartwright, ...args], { cwd: folder, ...options });
 
   function write(name, text) {
     mkdirSync(path.dirname(at(name)), { recursive: true });

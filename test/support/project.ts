@@ -75,7 +75,7 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
   const namespace = await cluster.namespace();
 
   async function writeWatches(next, name = 'watches.yaml') {
- const file = path.join(folder, name);
+    const file = path.join(folder, name);
     const watches = Object.entries(next).map(([kind, { crd, ...watch }]) => ({
       group,
       version: 'v1',
@@ -123,7 +123,9 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
 
     /** Makes the account if need be, and gives it the rules in one namespace, or with `null` in all. */
     async grant(account, rules, where = namespace) {
-      await objectsIn(cluster, namespace).create('ServiceAccount', { metadata: { name: account } }).catch(ignoring(409));
+      await objectsIn(cluster, namespace)
+        .create('ServiceAccount', { metadata: { name: account } })
+        .catch(ignoring(409));
       const kind = where === null ? 'ClusterRole' : 'Role';
       const { create } = objectsIn(cluster, where);
       const { metadata } = await create(kind, { metadata: { generateName: `${namespace}-` }, rules });
@@ -252,7 +254,9 @@ function handle({ cluster, group, kind, name, namespace, clusterScoped }) {
 
     /** The reasons of its events so far. */
     events: async () =>
-      (await objects.list('Event')).filter(({ involvedObject }) => involvedObject.name === name).map(({ reason }) => reason),
+      (await objects.list('Event'))
+        .filter(({ involvedObject }) => involvedObject.name === name)
+        .map(({ reason }) => reason),
 
     /** Waits for an event with that reason, and resolves with its message. */
     async event(reason, pattern = /(?:)/) {

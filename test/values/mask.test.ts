@@ -22,10 +22,15 @@ test('masks any secret, plain, quoted or in base64', () => {
 });
 
 test("masks a Secret's data in an error without knowing it", () => {
-  expect(maskQuotedData(String.raw`patch "{\"data\":{\"a\":\"c2VjcmV0\"},\"kind\":\"Secret\"}"`)).toBe(String.raw`patch "{\"data\":***,\"kind\":\"Secret\"}"`);
+  expect(maskQuotedData(String.raw`patch "{\"data\":{\"a\":\"c2VjcmV0\"},\"kind\":\"Secret\"}"`)).toBe(
+    String.raw`patch "{\"data\":***,\"kind\":\"Secret\"}"`,
+  );
 });
 
 test('tells credentials in values by their keys', () => {
-  const values = { db: { rootPassword: 'hunter22', existingSecret: 'db-login', host: 'db.example' }, api_key: 'abcdef' };
+  const values = {
+    db: { rootPassword: 'hunter22', existingSecret: 'db-login', host: 'db.example' },
+    api_key: 'abcdef',
+  };
   expect(sensitiveTexts(values)).toEqual(['hunter22', 'abcdef']);
 });

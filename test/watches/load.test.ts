@@ -41,7 +41,7 @@ test('fills in the defaults', async () => {
         watchDependentResources: true,
         timeout: 300_000,
         releaseName: '{name}',
- retries: 3,
+        retries: 3,
         rollbackOnFailure: true,
         rollbackOnUnhealthy: false,
         maxHistory: 10,

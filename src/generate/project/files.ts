@@ -54,7 +54,7 @@ export function withResources(kustomization: string | undefined, resources: stri
   if (!isSeq(document.get('resources'))) document.set('resources', document.createNode([]));
   const list = document.get('resources');
   if (isSeq(list)) {
-    const listed = (list.toJSON() as unknown[]).map((entry) => path.posix.normalize(String(entry)));
+    const listed = list.toJSON().map((entry) => path.posix.normalize(String(entry)));
     const missing = resources.filter((resource) => !listed.includes(resource));
     if (missing.length === 0 && kustomization !== undefined) return kustomization;
     list.flow = false;

@@ -7,7 +7,7 @@ import { readControls, type Controls } from '../../reconcile/controls.ts';
 import { earlierDesired, newestDesired, type Desired } from '../../reconcile/desired.ts';
 import { actorOf, ownerDigestOf, releaseOf } from '../../reconcile/identity.ts';
 import type { Observation } from '../../reconcile/observation.ts';
-import { FINALIZER, type Resource } from '../../reconcile/resource.ts';
+import { FINALIZER } from '../../reconcile/resource.ts';
 import type { Fleet, Subject } from '../../reconcile/subject.ts';
 import type { OwnValues } from '../../values/own-values.ts';
 import type { Candidate, Context } from './context.ts';
