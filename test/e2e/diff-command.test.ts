@@ -261,3 +261,21 @@ test.concurrent('shows that a value from a source changes, and never the value',
   for (const marker of ['MARKER', '8151623', '2424242', base64('old-MARKE'), base64('new-MARKE')])
     expect(everything).not.toContain(marker);
 });
+
+test.concurrent('names the resource that follows a rotated password, and masks its checksum', async () => {
+  const producer = (password) => resource('producer', { password }, { kind: 'Secretive' });
+  const consumer = (name, greeting) => resource(name, { greeting }, { kind: 'Secretive' });
+  await apply(
+    producer('old-password'),
+    consumer('consumer', reference('producer', 'password')),
+    consumer('bystander', reference('producer', 'other-key')),
+  );
+  await site.resource('producer', { kind: 'Secretive' }).ready(1);
+  const watchesFile = await editedProject('Secretive', {
+    watch: SOURCES,
+    chart: (text) => text.replace(/^data:$/m, '$&\n  checksum: {{ toJson .Values | sha256sum }}'),
+  });
+  const { stdout, changes } = await diff([producer('new-password')], { watchesFile });
+  expect(stdout).toMatch(/^# These take values from it.*shown: Secretive \S+\/consumer$/m);
+  expect(changes).toContain('+ checksum: "***"  # after');
+});

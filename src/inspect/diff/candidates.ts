@@ -1,21 +1,19 @@
 import { messageOf } from '../../formats/errors.ts';
-import { isJsonObject, type Json } from '../../formats/json.ts';
+import type { Json } from '../../formats/json.ts';
 import { formatSelector } from '../../formats/label-selector.ts';
 import { hasCode } from '../../kube/api-error.ts';
 import { pathOf, type KubeObject } from '../../kube/object.ts';
 import { secretTextsIn, withStoredData } from '../../objects/secret-data.ts';
-import { readControls } from '../../reconcile/controls.ts';
 import { shorten } from '../../reconcile/failure.ts';
-import { releaseOf } from '../../reconcile/identity.ts';
 import type { Resource } from '../../reconcile/resource.ts';
 import { maskOf, maskQuotedData, sensitiveTexts, textsIn } from '../../values/mask.ts';
-import { replaceReferences } from '../../values/references.ts';
 import { watchId } from '../../watches/watch.ts';
 import { inOrder } from '../in-order.ts';
 import { dryApply, type Applied } from './apply.ts';
 import { labelOf, type Candidate, type Context, type Fault } from './context.ts';
 import type { Document } from './documents.ts';
 import { apiVersionOf } from './project.ts';
+import { isSource, referencesOf } from './references.ts';
 
 const DRY_RUNS_AT_ONCE = 8;
 
@@ -98,8 +96,8 @@ async function take(
   const api = await discovery.find(written);
   if (!api) throw new Error(`the cluster serves no kind ${written.kind} in ${written.apiVersion}`);
   const watch = project.watchOf(api);
-  const isSource = api.apiVersion === 'v1' && ['Secret', 'ConfigMap'].includes(api.kind);
-  if (!watch && !isSource) return void reach.onWarning(`${labelOf(written)} is left out, since no watch has its kind`);
+  if (!watch && !isSource(api))
+    return void reach.onWarning(`${labelOf(written)} is left out, since no watch has its kind`);
 
   const namespace = api.namespaced ? written.metadata.namespace || reach.namespace || reach.home : undefined;
   if (namespace && reach.namespace && namespace !== reach.namespace)
@@ -124,17 +122,8 @@ function refusalOf(object: KubeObject, error: unknown): string {
   return shorten(maskQuotedData(mask(messageOf(error))), 900);
 }
 
-function refersTo({ watch, resource }: Candidate, sources: KubeObject[]): boolean {
-  const references = [...readControls(resource.metadata.annotations).valuesFrom];
-  try {
-    if (isJsonObject(resource.spec))
-      replaceReferences(resource.spec, watch.secretRefs, (reference) => void references.push(reference));
-  } catch {
-    // With a malformed reference the operator changes nothing, whatever the sources hold.
-    return false;
-  }
-  const { namespace } = releaseOf(watch, resource);
-  return references.some(({ kind, name }) =>
+function refersTo(candidate: Candidate, sources: KubeObject[]): boolean {
+  return referencesOf(candidate).some(({ kind, namespace, name }) =>
     sources.some(
       (source) => source.kind === kind && source.metadata.name === name && source.metadata.namespace === namespace,
     ),

@@ -18,6 +18,8 @@ export interface Context {
   /** The Secrets and ConfigMaps in the user's files, as they would be stored, by their path in the API. */
   sources: Map<string, KubeObject>;
   halts: Map<string, Promise<Halt | undefined>>;
+  /** The live resources, by namespace. */
+  neighbours: Map<string, Promise<(Candidate | Fault)[]>>;
   signal: AbortSignal;
 }
 

@@ -61,6 +61,7 @@ export async function showDiff(options: DiffOptions): Promise<Tally> {
       records: new RecordStore(client),
       sources: new Map(),
       halts: new Map(),
+      neighbours: new Map(),
     };
     const reach = { ...options, home: connection.namespace, onWarning };
     const entries = await (documents ? fileCandidates(documents, context, reach) : liveCandidates(context, reach));

@@ -13,7 +13,8 @@ import { changedPaths } from '../../values/changes.ts';
 import { maskOf, suspects, textsIn, type Mask } from '../../values/mask.ts';
 import type { Candidate, Context } from './context.ts';
 import { changeNotes, restNotes } from './notes.ts';
-import { comingSecrets, renderedSecrets, storedSecrets } from './secrets.ts';
+import { referrerNotes } from './referrers.ts';
+import { comingSecrets, maskWithChecksums, renderedSecrets, storedSecrets } from './secrets.ts';
 import { situationOf, type Situation } from './situation.ts';
 
 const MOST_CHANGED_PATHS = 10;
@@ -63,7 +64,8 @@ export async function forecast(candidate: Candidate, context: Context): Promise<
     ? await rollbackTo(action.to, situation, context)
     : await deployment(situation, { adopting: action.type === 'adopt' }, context);
   if (!change) return nothing(`Revision ${good?.number} is taken over as it is`);
-  return { change, notes: [...notes, ...(asked ? [] : changeNotes(situation, change.after))] };
+  const remarks = asked ? [] : changeNotes(situation, change.after);
+  return { change, notes: [...notes, ...remarks, ...(await referrerNotes(change, context))] };
 }
 
 async function rollbackTo(target: Revision, situation: Situation, context: Context): Promise<Change> {
@@ -74,7 +76,7 @@ async function rollbackTo(target: Revision, situation: Situation, context: Conte
     release,
     before: before.record,
     after: after.record,
-    mask: maskOf([...comingSecrets(situation), ...before.secrets, ...after.secrets]),
+    mask: maskWithChecksums([...comingSecrets(situation), ...before.secrets, ...after.secrets]),
   };
 }
 
@@ -102,7 +104,12 @@ async function deployment(
   const comparable = adopting && observation.history.at(-1)?.status === 'deployed' && version === chart.version;
   if (before && comparable && (await rendersAs(before.record, values, preview))) return undefined;
   const after = await preview();
-  const change = { release, before: before?.record, after, mask: maskOf([...secrets, ...renderedSecrets(after)]) };
+  const change = {
+    release,
+    before: before?.record,
+    after,
+    mask: maskWithChecksums([...secrets, ...renderedSecrets(after)]),
+  };
   if (!before) return { ...change, summary: `install ${chart.name} ${chart.version}` };
 
   const paths = changedPaths(before.record.config ?? {}, values).map((path) => change.mask(toDottedPath(path)));

@@ -17,7 +17,7 @@ export function restNotes(situation: Situation, hold: Hold | undefined): string[
   if (hold.reason === 'RolloutHalted') {
     if (unchanged) return [hold.message];
     throw new Error(
-      `The change would be made on the last good chart and values, which are not at hand. ${hold.message}`,
+      `Its change cannot be shown: it would be made on the last good chart and values, which this project no longer holds. ${hold.message}`,
     );
   }
   // The operator keeps a copy of a local chart for those that are pinned to it. Here is only what the folder holds now.

@@ -1,17 +1,25 @@
-import { createHash } from 'node:crypto';
-import { leavesOf, type Json, type JsonObject } from '../../formats/json.ts';
+import type { Json, JsonObject } from '../../formats/json.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { hooksIn, objectsIn } from '../../objects/manifest.ts';
 import { secretTextsIn } from '../../objects/secret-data.ts';
-import { sensitiveTexts, suspects } from '../../values/mask.ts';
+import { MASK, maskOf, sensitiveTexts, suspects, textsIn, type Mask } from '../../values/mask.ts';
 import { namesSources } from '../names-sources.ts';
 import type { Situation } from './situation.ts';
 import { ownValuesOf } from './values.ts';
 
+/** Any SHA-256 but an image's digest. */
+const CHECKSUM = /(?<!@sha256:)\b[0-9a-f]{64}\b/g;
+
+/** Charts restart pods by a checksum of a secret or of its whole template, which would confirm a guess at it. */
+export function maskWithChecksums(secrets: string[]): Mask {
+  const mask = maskOf(secrets);
+  return secrets.length > 0 ? (text) => mask(text.replace(CHECKSUM, MASK)) : mask;
+}
+
 /** The texts that a source would bring to the release, and those under a key such as `password`. */
 export function comingSecrets({ own, observation }: Situation): string[] {
-  return [...(own?.resolved ?? []), ...sensitiveTexts(observation.desired.material?.values ?? {})].flatMap(formsOf);
+  return [...(own?.resolved ?? []), ...sensitiveTexts(observation.desired.material?.values ?? {})].flatMap(withLines);
 }
 
 /** The same for a stored revision, whose sources may have changed since. */
@@ -21,16 +29,14 @@ export async function storedSecrets(
   situation: Situation,
 ): Promise<string[]> {
   const config = record.config ?? {};
-  return [...(await resolvedIn(config, revision, situation)), ...sensitiveTexts(config)].flatMap(formsOf);
+  return [...(await resolvedIn(config, revision, situation)), ...sensitiveTexts(config)].flatMap(withLines);
 }
 
 /** The contents of a revision's Secrets, which a chart may repeat elsewhere. A word from an object's name is no secret. */
 export function renderedSecrets(record: ReleaseRecord): string[] {
   const objects = [...objectsIn(record.manifest), ...hooksIn(record)];
   const names = [record.chart.metadata.name, ...objects.map(({ metadata }) => metadata.name)].join(' ');
-  return suspects(secretTextsIn(objects))
-    .filter((text) => !names.includes(text))
-    .flatMap((text) => [text, checksumOf(text)]);
+  return suspects(secretTextsIn(objects)).filter((text) => !names.includes(text));
 }
 
 async function resolvedIn(config: JsonObject, revision: Revision, situation: Situation): Promise<string[]> {
@@ -41,29 +47,11 @@ async function resolvedIn(config: JsonObject, revision: Revision, situation: Sit
   if (secretRefs.length === 0 && !allowValuesFrom && !namesSources(resource)) return [];
   const own = await ownValuesOf(resource, situation);
   if ('digest' in own && own.digest === revision.inputs?.spec) return own.resolved;
-  const open = new Set(scalarsIn([(resource.spec ?? {}) as Json, fleet.values.under, fleet.values.over]));
-  return scalarsIn(config).filter((text) => !open.has(text));
+  const open = new Set(textsIn([(resource.spec ?? {}) as Json, fleet.values.under, fleet.values.over]));
+  return textsIn(config).filter((text) => !open.has(text));
 }
 
-function scalarsIn(values: Json): string[] {
-  return [...leavesOf(values)].flatMap(([, leaf]) =>
-    typeof leaf === 'string' || typeof leaf === 'number' || typeof leaf === 'bigint' ? String(leaf) : [],
-  );
-}
-
-/** With its lines, which a chart may indent and then encode, and for a long number the way that Go prints a float. */
-function formsOf(secret: string): string[] {
-  const float = /^-?\d{7,}(\.\d+)?$/.test(secret)
-    ? [
-        Number(secret)
-          .toExponential()
-          .replace(/\+(\d)$/, '+0$1'),
-      ]
-    : [];
-  return [secret, checksumOf(secret), ...float, ...suspects(secret.split('\n').map((line) => line.trim()))];
-}
-
-/** Charts put this on pods to restart them, and it would confirm a guess at the secret. */
-function checksumOf(secret: string): string {
-  return createHash('sha256').update(secret).digest('hex');
+/** With its lines, which a chart may indent and then encode. */
+function withLines(secret: string): string[] {
+  return [secret, ...suspects(secret.split('\n').map((line) => line.trim()))];
 }

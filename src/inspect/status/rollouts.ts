@@ -11,7 +11,7 @@ export interface Progress {
   done: number;
   progressing: number;
   waiting: number;
-  /** On another version, and passed over: paused, pinned, held or without a release. */
+  /** Passed over: paused, pinned, held or without a release. */
   skipped: number;
   culprits: { namespace?: string; name: string; message?: string }[];
   /** The operator's words on a halt. They name the culprit even where it is out of view. */
@@ -28,7 +28,7 @@ export function rolloutsIn(rows: Row[]): Progress[] {
     const open = members.filter(({ rollout }) => rollout?.chartVersion === chartVersion);
     const inState = (...states: RolloutStatus['state'][]): Row[] =>
       open.filter(({ rollout }) => rollout && states.includes(rollout.state));
-    const done = members.filter((row) => !row.rollout && row.chartVersion === chartVersion).length;
+    const done = members.filter((row) => !row.rollout && !isHeld(row) && row.chartVersion === chartVersion).length;
     const message = open.find(({ rollout }) => rollout?.halt)?.rollout?.halt;
     return {
       apiVersion,
@@ -47,4 +47,9 @@ export function rolloutsIn(rows: Row[]): Progress[] {
       message,
     };
   });
+}
+
+/** In a rollout of the watch's values, its chart version would not show that it was left out. */
+function isHeld({ reason }: Row): boolean {
+  return reason === 'Paused' || reason === 'HeldAtRevision';
 }

@@ -55,7 +55,9 @@ export function changedLines(before: Row[], after: Row[], layout: Layout): strin
     .filter((row) => !places.has(placeOf(row)))
     .map((row): Row => ({ ...row, ready: 'False', message: 'Deleted' }));
   // Both states are laid out as one table, so that a row's line differs only where the row does.
-  const [heading = '', ...lines] = fleetTable([...before, ...after, ...gone], layout);
+  // A last row, which is dropped, keeps room for the widest word under READY.
+  const spacer: Row = { apiVersion: '', kind: '', name: '', ready: 'Unknown', message: '' };
+  const [heading = '', ...lines] = fleetTable([...before, ...after, ...gone, spacer], layout).slice(0, -1);
   const known = new Set(lines.slice(0, before.length));
   const rows = lines.slice(before.length).filter((line) => !known.has(line));
   const [was = [], now = []] = [before, after].map((each) =>

@@ -1,0 +1,24 @@
+import { isJsonObject } from '../../formats/json.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { readControls } from '../../reconcile/controls.ts';
+import { releaseOf } from '../../reconcile/identity.ts';
+import { replaceReferences, type Reference } from '../../values/references.ts';
+import type { Candidate } from './context.ts';
+
+export function isSource({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === 'v1' && ['Secret', 'ConfigMap'].includes(kind);
+}
+
+/** The keys that a resource takes values from. */
+export function referencesOf({ watch, resource }: Candidate): (Reference & { namespace: string })[] {
+  const references = [...readControls(resource.metadata.annotations).valuesFrom];
+  try {
+    if (isJsonObject(resource.spec))
+      replaceReferences(resource.spec, watch.secretRefs, (reference) => void references.push(reference));
+  } catch {
+    // With a malformed reference the operator changes nothing, whatever the sources hold.
+    return [];
+  }
+  const { namespace } = releaseOf(watch, resource);
+  return references.map((reference) => ({ ...reference, namespace }));
+}
