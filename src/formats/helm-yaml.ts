@@ -12,8 +12,10 @@ import {
 import { goTags } from './go-yaml-tags.ts';
 import type { Json } from './json.ts';
 
+type YamlOptions = DocumentOptions & ParseOptions & SchemaOptions;
+
 /** Options under which the `yaml` package reads a document as Helm and Kubernetes do. Whole numbers become bigints. */
-export const HELM_YAML: DocumentOptions & ParseOptions & SchemaOptions = {
+const HELM_YAML: YamlOptions = {
   version: '1.1',
   customTags: goTags,
   intAsBigInt: true,
@@ -36,19 +38,20 @@ export function parseHelmYaml(text: string): Json[] {
 }
 
 /** The syntax trees, with their errors. */
-export function parseHelmDocuments(written: string): {
-  documents: Document.Parsed[];
-  lineAt: (offset?: number) => number;
-} {
+export function parseHelmDocuments(
+  written: string,
+  { uniqueKeys = false } = {},
+): { documents: Document.Parsed[]; lineAt: (offset?: number) => number } {
+  const options = { ...HELM_YAML, uniqueKeys };
   // Go takes a lone carriage return for a line break.
   const text = written.replace(/\r(?!\n)/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const sound = (documents: Document.Parsed[]): boolean => documents.every(({ errors }) => errors.length === 0);
-  const strict = parseAllDocuments(text, { ...HELM_YAML, lineCounter, prettyErrors: false });
+  const strict = parseAllDocuments(text, { ...options, lineCounter, prettyErrors: false });
   if (sound(strict)) return { documents: strict, lineAt };
   // The strict errors are the ones to report, since they point at an unclosed quote and not at the end of the file.
-  const lenient = parseLeniently(text);
+  const lenient = parseLeniently(text, options);
   return { documents: sound(lenient) ? lenient : strict, lineAt };
 }
 
@@ -70,7 +73,7 @@ type LexerStep = () => Generator<string, unknown>;
  * Go takes any indentation inside quotes and brackets, and charts rely on it. The `yaml` package has no option for
  * that, so its lexer's least indentation is lifted for those two steps.
  */
-function parseLeniently(text: string): Document.Parsed[] {
+function parseLeniently(text: string, options: YamlOptions): Document.Parsed[] {
   const lexer = new Lexer();
   const inner = lexer as unknown as {
     indentNext: number;
@@ -89,5 +92,5 @@ function parseLeniently(text: string): Document.Parsed[] {
   }
   const parser = new Parser();
   const tokens = [...lexer.lex(text)].flatMap((lexeme) => [...parser.next(lexeme)]);
-  return [...new Composer({ ...HELM_YAML, strict: false }).compose([...tokens, ...parser.end()])];
+  return [...new Composer({ ...options, strict: false }).compose([...tokens, ...parser.end()])];
 }

@@ -3,6 +3,7 @@ import { ChartLimits, type ChartFile } from '../charts/chart-file.ts';
 import { messageOf } from '../formats/errors.ts';
 import { parseHelmYaml } from '../formats/helm-yaml.ts';
 import { isJsonObject, type Json, type JsonObject } from '../formats/json.ts';
+import { textOf } from './project/files.ts';
 
 export interface ChartMetadata {
   name: string;
@@ -34,7 +35,7 @@ export async function filesOfArchive(input: AsyncIterable<Buffer> | Iterable<Buf
 /** Takes the files of a chart that the library has already checked. */
 export async function parseChart(chartFiles: ChartFile[]): Promise<ChartContents> {
   const own = chartFiles.filter(({ name }) => !name.startsWith('charts/'));
-  const files = new Map(own.map(({ name, data }) => [name, new TextDecoder().decode(data).replaceAll('\r\n', '\n')]));
+  const files = new Map(own.map(({ name, data }) => [name, textOf(data)]));
   const read = <Value>(name: string, parse: (text: string) => Value): Value | undefined => {
     const text = files.get(name);
     try {

@@ -92,7 +92,7 @@ function crdNotes({ reduced, breaks }: CrdDesign, { watch }: Api): string[] {
 function roleNotes({ watch, discovery }: WatchedChart): string[] {
   const chart = `the chart of ${watch.kind}`;
   const notes = [
-    needsEscalation(discovery) &&
+    needsEscalation(discovery, 'cluster') &&
       `${chart} can make roles with wildcards or aggregation, so the operator gets "escalate" and "bind", with which it can grant any right`,
     !discovery.rendered &&
       `${chart} renders neither with its defaults nor with a sample. Put the values it needs in config/samples, and run "chartwright generate"`,

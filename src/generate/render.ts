@@ -1,5 +1,4 @@
-import { parseAllDocuments } from 'yaml';
-import { HELM_YAML } from '../formats/helm-yaml.ts';
+import { parseHelmDocuments, valueOf } from '../formats/helm-yaml.ts';
 import { isJsonObject, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary } from '../helm/binary.ts';
 import { valuesInput } from '../helm/values-input.ts';
@@ -33,9 +32,9 @@ export async function render(helm: HelmBinary, request: RenderRequest): Promise<
 const CRD_SCHEMA = /^( +)openAPIV3Schema:\n(?:\1 .*\n|\n)*/gm;
 
 export function objectsIn(manifest: string): KubeObject[] {
-  return parseAllDocuments(manifest.replace(CRD_SCHEMA, ''), HELM_YAML)
-    .filter(({ errors }) => errors.length === 0)
-    .map((document): unknown => document.toJS({ maxAliasCount: 10_000 }))
+  return parseHelmDocuments(manifest.replace(CRD_SCHEMA, ''))
+    .documents.filter(({ errors }) => errors.length === 0)
+    .map((document): unknown => valueOf(document))
     .flatMap((object) => (isJsonObject(object) && Array.isArray(object.items) ? object.items : [object]))
     .filter(isObject);
 }

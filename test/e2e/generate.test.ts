@@ -142,7 +142,7 @@ test('config/default installs under the restricted level, and its account takes 
   expect((await objects()).split('\n')).toHaveLength(4);
 
   await kubectl('delete', 'sprawlings', '--all', '--timeout=60s');
-  await expect.poll(objects).toBe('');
+  await eventually(async () => expect(await objects()).toBe(''));
   expect(await kubectl('get', 'clusterroles,clusterrolebindings', '-o', 'name')).not.toContain(namespace);
   expect(operator.output()).not.toMatch(/forbidden/i);
 });

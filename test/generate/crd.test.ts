@@ -35,6 +35,7 @@ describe('values.schema.json', () => {
     ['a tuple', { type: 'array', items: [{ type: 'string' }] }, { type: 'array', nullable: true, items: OPEN }],
     ['a remote reference', { $ref: 'https://example.org/schema.json' }, OPEN],
     ['a reference to nothing', { $ref: '#/no/such/100%' }, OPEN],
+    ['control characters', { description: 'a\u0099b\u001bc\u2028d\ne' }, { description: 'a b c d\ne', ...OPEN }],
     ['a boolean schema', true, OPEN],
     [
       'keys by pattern',
@@ -76,6 +77,7 @@ describe('values.yaml', () => {
     ['a link', '# ref: https://example.org\nkey: 1', 'ref: https://example.org'],
     ['an example of the key before', 'other: {}\n  # Not mine.\nkey: 1', undefined],
     ['commented-out YAML', 'other: []\n# - name: a\n#   value: b\nkey: 1', undefined],
+    ['after brackets that close at the margin', 'a:\n  b: [\n1,\n]\n# Mine.\nkey: 1', 'Mine.'],
     ['a comment behind a blank line', '# Heading\n\nkey: 1', undefined],
   ])('%s', (_, text, expected) => expect(describeValues(text).get('key')).toBe(expected));
 
@@ -85,11 +87,12 @@ describe('values.yaml', () => {
     return structural(shapeOfValues(chart, secretRefs)).properties;
   };
 
-  test('a byte-order mark and CRLF change nothing', async () => {
+  test('a byte-order mark and line ends change nothing', async () => {
     const text = '# Outer.\na:\n  # Inner.\n  b: x\n';
     const clean = await specOf({ 'values.yaml': text });
     expect(clean.a.properties.b.description).toBe('Inner.');
     expect(await specOf({ 'values.yaml': `\uFEFF${text.replaceAll('\n', '\r\n')}` })).toEqual(clean);
+    expect(await specOf({ 'values.yaml': text.replaceAll('\n', '\r') })).toEqual(clean);
   });
 
   test('a key gets a type only where the templates leave no choice', async () => {

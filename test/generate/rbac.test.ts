@@ -8,6 +8,7 @@ import { readObjects } from '../../src/generate/rbac/read-objects.ts';
 import { compactRules, hasWildcard, rule } from '../../src/generate/rbac/rules.ts';
 import { scanRules } from '../../src/generate/rbac/scan-rules.ts';
 import { scanTemplates } from '../../src/generate/rbac/scan-templates.ts';
+import { objectsIn } from '../../src/generate/render.ts';
 import { watchId } from '../../src/watches/watch.ts';
 
 async function scan(template, values = '') {
@@ -134,6 +135,11 @@ webhooks:
   ]);
 });
 
+test('reads a rendered role whose indentation only Go takes', () => {
+  const role = `apiVersion: a.io/v1\nkind: Role\nmetadata: { name: a }\nrules:\n- apiGroups: [""]\n  verbs: [get]\n  resources: [\npods,\n]`;
+  expect(rightsOf(readObjects(objectsIn(role), new Set()).grants)).toEqual(['get pods']);
+});
+
 const RBAC = 'rbac.authorization.k8s.io';
 const watch = { group: 'a.io', kind: 'App', crds: 'create', secretRefs: [] };
 const rulesFor = (footprint, { scope = 'cluster', ...settings } = {}) => {
@@ -148,6 +154,12 @@ test('a wildcard in a role of the chart becomes escalate, for that kind of role 
     `bind roles.${RBAC}`,
     `escalate roles.${RBAC}`,
   ]);
+});
+
+test('aggregation needs escalate, but not inside one namespace, where no ClusterRole can be made', () => {
+  const footprint = { makes: ['Role', 'ClusterRole'].map((kind) => ({ group: RBAC, kind })), aggregates: true };
+  expect(rightsOf(rulesFor(footprint))).toContain(`escalate clusterroles.${RBAC}`);
+  expect(rightsOf(rulesFor(footprint, { scope: 'namespace' })).join()).not.toContain('escalate');
 });
 
 test('a hook that binds a role before the role is made needs bind', () => {

@@ -16,7 +16,9 @@ test.each(['helm3', 'helm4'])('lists every fault with its file and line, under %
   const project = original.copy();
   project.edit('watches.yaml', (text) => `${text}  secretRefs: [password]\n  retires: 2\n`);
   const samples = {
-    'a-good': sample('  password: { valueFrom: { secretKeyRef: { name: a, key: b } } }\n  mode: null'),
+    'a-good': sample(
+      '  password: { valueFrom: { secretKeyRef: { name: a, key: b } } }\n  mode: null\n  hosts: [\n{ name: a }\n]',
+    ),
     'b-type': `\uFEFF${sample('  mode: fast\n  replicas: three').replaceAll('\n', '\r\n')}`,
     'c-schema': sample('  mode: slow\n  image:\n    tga: x'),
     'd-kind': sample('  {}', 'Typde'),
@@ -42,8 +44,11 @@ test.each(['helm3', 'helm4'])('lists every fault with its file and line, under %
 test.each([
   ['templates/broken.yaml', 'a: 1\nb: {{ nope }}\n', 2],
   ['values.yaml', 'a: 1\nb: 2\n c: 3\n', 3],
+  ['values.yaml', 'replicas: 1\nimage: { repository: a }\nmode: slow\n', 3],
   ['values.schema.json', '{\n"a": 1,\n}', 3],
-])('places a fault in %s', async (name, text, line) => {
+  ['values.schema.json', '{\n"minimum": NaN\n}', 2],
+  ['values.schema.json', '{\n"properties": {\n"a": { "type": "String" }\n}\n}', 3],
+])('places a fault in %s: %j', async (name, text, line) => {
   const project = original.copy();
   project.write(`helm-charts/typed/${name}`, text);
   const { exitCode, stderr } = await project.attempt('validate');

@@ -1,10 +1,9 @@
-import { isMap, isScalar, LineCounter, parseDocument } from 'yaml';
-import { HELM_YAML } from '../../formats/helm-yaml.ts';
+import { isMap, isScalar } from 'yaml';
+import { parseHelmDocuments } from '../../formats/helm-yaml.ts';
 
 /** What the comments of a values.yaml say about each key, by dotted path. */
 export function describeValues(text: string): Map<string, string> {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(text, { ...HELM_YAML, lineCounter });
+  const { documents, lineAt } = parseHelmDocuments(text);
   const lines = text.split('\n').map((line) => line.trimEnd());
   const descriptions = new Map<string, string>();
 
@@ -13,16 +12,16 @@ export function describeValues(text: string): Map<string, string> {
     for (const { key, value } of node.items) {
       if (!isScalar(key) || !key.range) continue;
       const path = `${prefix}${key.source}`;
-      const { line, col } = lineCounter.linePos(key.range[0]);
       // One word beside a value is an example of another.
       const beside = (isScalar(value) && value.comment?.split('\n', 1).filter((part) => /\S \S/.test(part))) || [];
-      const description = prose(commentAbove(lines, line - 1, col - 1)) || prose(beside.map((part) => part.trim()));
+      const description =
+        prose(commentAbove(lines, lineAt(key.range[0]) - 1)) || prose(beside.map((part) => part.trim()));
       if (description) descriptions.set(path, description);
       visit(value, `${path}.`);
     }
   }
 
-  visit(document.contents, '');
+  visit(documents.find(({ contents }) => isMap(contents))?.contents, '');
   // Bitnami's convention names the key in the comment, wherever that stands.
   for (const line of lines) {
     const [, path, description] = /^\s*#+ @param (\S+) +(?:\[[^\]]*\] +)?(.+)/.exec(line) ?? [];
@@ -32,8 +31,8 @@ export function describeValues(text: string): Map<string, string> {
 }
 
 /** A comment that is indented further belongs to the key before. */
-function commentAbove(lines: string[], index: number, indent: number): string[] {
-  const marker = `${' '.repeat(indent)}#`;
+function commentAbove(lines: string[], index: number): string[] {
+  const marker = `${/^ */.exec(lines[index] ?? '')?.[0]}#`;
   let first = index;
   while (lines[first - 1]?.startsWith(marker)) first--;
   return lines.slice(first, index).map((line) => line.replace(/^ *#+ ?/, ''));

@@ -64,7 +64,7 @@ function emit(root: Shape, detail: Detail, maxBytes: number): StructuralSchema |
     const items = open ? {} : (shape.items ?? {});
     const untyped = Object.keys(typing).length === 0;
     return {
-      description: depth <= detail.describedDepth ? shorten(shape.description, detail.descriptionLength) : undefined,
+      description: depth <= detail.describedDepth ? summary(shape.description, detail.descriptionLength) : undefined,
       ...typing,
       // Null removes a chart's default, and the API server prunes it from any field that is not nullable.
       nullable: true,
@@ -97,7 +97,11 @@ function typingOf({ types = [] }: Shape): Pick<StructuralSchema, 'type' | 'x-kub
   return distinct.join() === 'integer,string' ? { 'x-kubernetes-int-or-string': true } : {};
 }
 
-function shorten(text: string | undefined, length: number): string | undefined {
+/** Go's YAML reader refuses some of these, and `kubectl explain` would print the others to a terminal. */
+const UNPRINTABLE = /(?!\n)[\p{Cc}\p{Zl}\p{Zp}\ufffe\uffff]/gu;
+
+function summary(description: string | undefined, length: number): string | undefined {
+  const text = description?.replace(UNPRINTABLE, ' ');
   const characters = [...(text ?? '')];
   return characters.length > length ? `${characters.slice(0, length - 3).join('')}...` : text;
 }

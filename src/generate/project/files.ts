@@ -5,10 +5,15 @@ import { Document, isMap, isScalar, isSeq, parseDocument, visit } from 'yaml';
 /** Contents by path from the project's folder. */
 export type Files = Map<string, string | Buffer>;
 
-/** The text with Unix line ends, or undefined when there is no such file. */
+/** The text, or undefined when there is no such file. */
 export async function readText(folder: string, name: string): Promise<string | undefined> {
   const data = await readFile(path.join(folder, name)).catch(ifMissing(undefined));
-  return data && new TextDecoder().decode(data).replaceAll('\r\n', '\n');
+  return data && textOf(data);
+}
+
+/** Without a byte-order mark, and with Unix line ends. */
+export function textOf(data: Buffer): string {
+  return new TextDecoder().decode(data).replace(/\r\n?/g, '\n');
 }
 
 /** The YAML files in and below a folder of the project, kustomizations aside. */

@@ -1,6 +1,6 @@
-import { LineCounter, isMap, isScalar, isSeq, parseAllDocuments, type Node } from 'yaml';
+import { isMap, isScalar, isSeq, type Node } from 'yaml';
 import { messageOf } from '../../formats/errors.ts';
-import { HELM_YAML } from '../../formats/helm-yaml.ts';
+import { MOST_ALIASES, parseHelmDocuments } from '../../formats/helm-yaml.ts';
 import { isJsonObject, type JsonPath } from '../../formats/json.ts';
 import { groupOf, type KubeObject } from '../../kube/object.ts';
 import type { Watch } from '../../watches/watch.ts';
@@ -23,15 +23,14 @@ export async function readManifests(
   const manifests: Manifest[] = [];
   const faults: string[] = [];
   for (const file of await manifestsUnder(folder, name)) {
-    const lineCounter = new LineCounter();
-    const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
-    const options = { ...HELM_YAML, uniqueKeys: true, lineCounter, prettyErrors: false };
-    for (const document of parseAllDocuments((await readText(folder, file)) ?? '', options)) {
+    // Helm takes a repeated key, but kustomize does not.
+    const { documents, lineAt } = parseHelmDocuments((await readText(folder, file)) ?? '', { uniqueKeys: true });
+    for (const document of documents) {
       const [error] = document.errors;
       const lineOf = (path: JsonPath): number => lineAt(offsetOf(document.contents, path));
       try {
         if (error) throw new Error(`invalid YAML: ${error.message}`);
-        const object: unknown = document.toJS({ maxAliasCount: 10_000 });
+        const object: unknown = document.toJS({ maxAliasCount: MOST_ALIASES });
         if (object === null) continue;
         if (!isObject(object)) throw new Error('expected an object with apiVersion, kind and metadata');
         manifests.push({ file, object, lineOf });
@@ -50,6 +49,12 @@ export function isObject(value: unknown): value is KubeObject {
 
 export function isOfKind({ object }: Manifest, { group, kind }: Pick<Watch, 'group' | 'kind'>): boolean {
   return object.kind === kind && groupOf(object.apiVersion) === group;
+}
+
+/** The same as a manifest's `lineOf`, for a chart's values or their schema. */
+export function lineInValues(text: string, path: JsonPath): number {
+  const { documents, lineAt } = parseHelmDocuments(text);
+  return lineAt(offsetOf(documents.find(({ contents }) => isMap(contents))?.contents ?? null, path));
 }
 
 function offsetOf(root: Node | null, path: JsonPath): number | undefined {

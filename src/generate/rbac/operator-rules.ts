@@ -50,8 +50,9 @@ export function isClusterScoped({ group, kind }: GroupKind): boolean {
 }
 
 /** Kubernetes lets nobody grant a right that they lack, and a wildcard is held only by a wildcard. */
-export function needsEscalation(discovery: Discovery): boolean {
-  return roleResourcesOf(discovery).length > 0 && (discovery.aggregates || discovery.grants.some(hasWildcard));
+export function needsEscalation(discovery: Discovery, scope: 'cluster' | 'namespace'): boolean {
+  const aggregates = scope === 'cluster' && discovery.aggregates;
+  return roleResourcesOf(discovery).length > 0 && (aggregates || discovery.grants.some(hasWildcard));
 }
 
 function grantingRules(discovery: Discovery, scope: 'cluster' | 'namespace'): Rule[] {
@@ -59,7 +60,7 @@ function grantingRules(discovery: Discovery, scope: 'cluster' | 'namespace'): Ru
   const binding = discovery.binds
     .filter(({ kind, name }) => scope === 'cluster' || kind === 'Role' || name !== undefined)
     .map(({ kind, name }) => rule(RBAC, `${kind.toLowerCase()}s`, ['bind'], name === undefined ? undefined : [name]));
-  if (needsEscalation(discovery)) {
+  if (needsEscalation(discovery, scope)) {
     return [...binding, ...roleResources.map((resource) => rule(RBAC, resource, ['bind', 'escalate']))];
   }
   const held = roleResources.length > 0 ? discovery.grants : [];

@@ -1,17 +1,20 @@
 import { messageOf } from '../../formats/errors.ts';
-import { fromPointer, toDottedPath, valueAt, type JsonObject, type JsonPath } from '../../formats/json.ts';
+import { isJsonObject, toDottedPath, valueAt, type JsonObject, type JsonPath } from '../../formats/json.ts';
 import { releaseNameOf } from '../../helm/release-name.ts';
 import type { StructuralSchema } from '../crd/structural.ts';
-import type { Manifest } from '../project/manifests.ts';
+import { lineInValues, type Manifest } from '../project/manifests.ts';
 import type { Api } from '../project/project.ts';
 import { REFERENCE_STAND_IN, render } from '../render.ts';
 import type { Workbench } from '../workbench.ts';
+import { complaintsIn, type Complaint } from './complaints.ts';
 import { refusals } from './refusals.ts';
 
 export interface SampleContext extends Api {
   versions: string[];
   schema: StructuralSchema;
   valuesFor: (spec: unknown) => JsonObject;
+  /** As messages name it. */
+  chartFolder: string;
   kubeVersion?: string;
 }
 
@@ -49,26 +52,31 @@ export async function checkSample(bench: Workbench, sample: Manifest, context: S
     });
     return [];
   } catch (error) {
-    const placed = schemaFaults(messageOf(error), context)
-      ?.filter(([path]) => valueAt(values, path.slice(1)) !== REFERENCE_STAND_IN)
-      .map(([path, cause]) => at(path, `${toDottedPath(path)}: ${cause}`));
+    const placed = complaintsIn(messageOf(error), context.chart.metadata.name)
+      ?.filter(({ path }) => valueAt(values, path) !== REFERENCE_STAND_IN)
+      .map(
+        (complaint) =>
+          placeInChart(complaint, values, context) ??
+          at(['spec', ...complaint.path], `${toDottedPath(['spec', ...complaint.path])}: ${complaint.cause}`),
+      );
     return placed ?? [at(['spec'], messageOf(error).replace(/\s*\n\s*/g, ' '))];
   }
 }
 
-/** Helm lists a schema's complaints under each chart's name: by JSON pointer in newer versions, by dotted path in older. */
-function schemaFaults(message: string, { chart }: Api): [JsonPath, string][] | undefined {
-  if (!message.startsWith("values don't meet the specifications")) return undefined;
-  const faults: [JsonPath, string][] = [];
-  let prefix: string[] = [];
-  for (const line of message.split('\n')) {
-    const heading = /^(\S+):$/.exec(line)?.[1];
-    if (heading) prefix = heading === chart.metadata.name ? [] : [heading];
-    const [, pointer, dotted, cause] = /^ *- (?:at '(.*?)'|(\S+)): (.*)/.exec(line) ?? [];
-    if (!cause) continue;
-    const steps = pointer === undefined ? (dotted?.replace('(root)', '').split('.') ?? []) : fromPointer(pointer);
-    const extra = /^additional propert\w+ '?([^' ]+)/i.exec(cause)?.slice(1) ?? [];
-    faults.push([['spec', ...prefix, ...steps.filter(Boolean), ...extra], cause]);
+/** Undefined unless the fault is the chart's own: in its schema, or in a default that nothing overrides. */
+function placeInChart(
+  { about, subchart, path, cause }: Complaint,
+  values: JsonObject,
+  { chart, chartFolder }: SampleContext,
+): string | undefined {
+  const at = (name: string): string =>
+    `${chartFolder}/${name}:${lineInValues(chart.files.get(name) ?? '', path)}: ${toDottedPath(path)}: ${cause}`;
+  if (about === 'schema') {
+    if (subchart === undefined) return at('values.schema.json');
+    return `${chartFolder}/Chart.yaml:1: the values.schema.json of ${subchart}: ${toDottedPath(path.slice(1))}: ${cause}`;
   }
-  return faults.length > 0 ? faults : undefined;
+  const fallback = valueAt(chart.values, path);
+  // What a map lacks, such as a required key, is for the sample to give.
+  const isDefault = valueAt(values, path) === undefined && fallback !== undefined && !isJsonObject(fallback);
+  return isDefault ? at('values.yaml') : undefined;
 }

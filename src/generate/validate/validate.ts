@@ -1,4 +1,5 @@
 import path from 'node:path';
+import { parse } from 'lossless-json';
 import { messageOf } from '../../formats/errors.ts';
 import { valueAt } from '../../formats/json.ts';
 import { groupOf } from '../../kube/object.ts';
@@ -41,6 +42,7 @@ export async function validate(
         watch,
         chart,
         kubeVersion,
+        chartFolder: watch.source.type === 'folder' ? path.relative(folder, watch.source.path) : chart.metadata.name,
         versions: versionsOf(watch, crds.manifests),
         schema: toStructuralSchema(shapeOfValues(chart, watch.secretRefs), LARGEST_SCHEMA_BYTES).schema,
         valuesFor: await valuesMaker(watch, { helm: bench.helm, environment: bench.options.environment }),
@@ -54,7 +56,7 @@ export async function validate(
   }
   faults.push(...samples.manifests.flatMap((sample) => unwatched(sample, watches)));
   const summary = `Valid: watches.yaml, ${counted(watches.length, 'chart')} and ${counted(samples.manifests.length, 'sample')}`;
-  return { lines: faults.length === 0 ? [summary] : [], warnings, faults };
+  return { lines: faults.length === 0 ? [summary] : [], warnings, faults: [...new Set(faults)] };
 }
 
 const LARGEST_SCHEMA_BYTES = 5_000_000;
@@ -90,9 +92,10 @@ async function placeChartFault(message: string, { source, kind }: Watch, folder:
   return `watches.yaml:${Math.max(index, 0) + 1}: ${kind}: ${cause}`;
 }
 
+/** Unlike `JSON.parse`, this parser gives the position of every fault. */
 function jsonFaultLine(text: string): number {
   try {
-    JSON.parse(text);
+    parse(text);
     return 1;
   } catch (error) {
     const position = /at position (\d+)/.exec(messageOf(error))?.[1];
