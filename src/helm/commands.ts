@@ -96,11 +96,9 @@ export class HelmCommands {
       `--kube-version=${options.kubeVersion}`,
       ...options.apiVersions.map((api) => `--api-versions=${api}`),
     ];
-    const { stdout } = await this.render(
-      'template',
-      ['--include-crds', '--no-hooks', '--dry-run=server', ...cluster],
-      options,
-    );
+    // With the server `lookup` works, but Helm 4 then wants every kind served, which these CRDs have yet to bring about.
+    const dryRun = `--dry-run=${this.helm.major < 4 ? 'server' : 'client'}`;
+    const { stdout } = await this.render('template', ['--include-crds', '--no-hooks', dryRun, ...cluster], options);
     // They come first, and only the first document of each file names its source.
     return stdout.split(/^---\n# Source: [^/\n]+(?:\/charts\/[^/\n]+)*\/templates\//m, 1)[0] ?? '';
   }

@@ -29,7 +29,8 @@ export class EventRecorder {
     const time = new Date().toISOString();
     const request = this.client
       .create(pathOf(EVENTS, { namespace: namespace ?? 'default' }), {
-        metadata: { generateName: `${name.slice(0, 50).replace(/[.-]+$/, '')}-` },
+        // kubectl lists events by name, so the time is part of it.
+        metadata: { generateName: `${name.slice(0, 45).replace(/[.-]+$/, '')}.${Date.now().toString(16)}` },
         involvedObject: { apiVersion, kind, name, namespace, uid },
         source: { component: 'chartwright' },
         type,

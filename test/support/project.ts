@@ -247,11 +247,6 @@ function handle({ cluster, group, kind, name, namespace, clusterScoped }) {
       return labels.map(({ version, status }) => `${version} ${status}`);
     },
 
-    /** Waits until the last revision has that status. */
-    reaches(status) {
-      return until(async () => (await this.revisions()).at(-1)?.endsWith(` ${status}`), { interval: 50 });
-    },
-
     /** The reasons of its events so far. */
     events: async () =>
       (await objects.list('Event'))
