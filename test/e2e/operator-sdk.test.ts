@@ -1,70 +1,22 @@
 // Against Operator SDK's own helm-operator, whose path is in HELM_OPERATOR_BINARY.
 import { execa } from 'execa';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { runCommand } from '../../src/cli/run.ts';
 import { groupOf } from '../../src/kube/object.ts';
-import { freePort, LOOPBACK } from '../../src/sandbox/ports.ts';
+import { comparable, SDK_BINARY, startOurs, startSdk, untilDeployed } from '../support/both-operators.ts';
 import { sharedCluster } from '../support/cluster.ts';
-import { startOperator } from '../support/operator.ts';
 import { createSdkProject, installAsSdk } from '../support/sdk-project.ts';
-import { tempFolder, until } from '../support/tools.ts';
+import { until } from '../support/tools.ts';
 
-const binary = process.env.HELM_OPERATOR_BINARY;
 const cluster = sharedCluster();
-
-async function startSdk(project, { namespace, args = [], env = {} }) {
-  const metricsAddress = `${LOOPBACK}:${await freePort()}`;
-  const child = execa(
-    binary,
-    ['run', `--metrics-bind-address=${metricsAddress}`, '--health-probe-bind-address=0', ...args],
-    {
-      cwd: project.folder,
-      env: { HOME: tempFolder(), KUBECONFIG: cluster.kubeconfig, WATCH_NAMESPACE: namespace, ...env },
-      extendEnv: false,
-      reject: false,
-      forceKillAfterDelay: false,
-    },
-  );
-  let output = '';
-  child.stderr.on('data', (chunk) => (output += chunk));
-  const stop = async () => (child.kill(), void (await child));
-  onTestFinished(stop);
-  return {
-    stop,
-    output: () => output,
-    says: (message) => until(() => output.includes(message)),
-    metrics: async () => (await fetch(`http://${metricsAddress}/metrics`)).text(),
-  };
-}
-
-async function startOurs(project, { namespace, args = [], env = {} }) {
-  const operator = await startOperator({
-    cluster,
-    cwd: project.folder,
-    args,
-    env: { WATCH_NAMESPACE: namespace, ...env },
-  });
-  onTestFinished(() => operator.stop());
-  return operator;
-}
-
-const untilDeployed = (target) => until(async () => (await target.condition('Deployed'))?.status === 'True');
-
-/** Without what must differ between two namespaces. */
-function comparable(value, { namespace }) {
-  const text = JSON.stringify(value, (key, member) =>
-    /^(uid|creationTimestamp|lastTransitionTime)$/.test(key) ? undefined : member,
-  );
-  return JSON.parse(text.replaceAll(namespace, 'NAMESPACE'));
-}
 
 async function twoShops(project) {
   return [project.resourceIn(await cluster.namespace(), 'shop'), project.resourceIn(await cluster.namespace(), 'shop')];
 }
 
-describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
+describe.skipIf(!SDK_BINARY)('with HELM_OPERATOR_BINARY', () => {
   test('run takes each of its flags', async () => {
-    const theirs = (await execa(binary, ['run', '--help'])).stdout.match(/(?<=^ {6})--[\w-]+/gm);
+    const theirs = (await execa(SDK_BINARY, ['run', '--help'])).stdout.match(/(?<=^ {6})--[\w-]+/gm);
     expect(theirs.length).toBeGreaterThan(10);
     expect(runCommand().options.map(({ long }) => long)).toEqual(expect.arrayContaining(theirs));
   });
@@ -98,16 +50,19 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
       beaten: 1,
       deep: { n: [1] },
     };
-    for (const target of [theirs, ours]) await target.create({ password: 'fixed', replicas: 2, settings });
-    const sdk = await startSdk(project, { namespace: theirs.namespace, env });
-    const operator = await startOurs(project, { namespace: ours.namespace, env });
+    const spec = { password: 'fixed', replicas: 2, note: 'hook', clusterRole: true, settings };
+    for (const target of [theirs, ours]) await target.create(spec);
+    const sdk = await startSdk(cluster, project, { namespace: theirs.namespace, env });
+    const operator = await startOurs(cluster, project, { namespace: ours.namespace, env });
     await Promise.all([untilDeployed(theirs), ours.untilReady()]);
     const expected = comparable(await theirs.objects(), theirs);
+    expect(Object.keys(expected)).toEqual(Object.keys(theirs.objectPaths));
     // Version 1.38 means to put these on the object, but swaps it with its owner.
-    Object.assign(expected.kept.metadata.annotations, {
-      'operator-sdk/primary-resource': 'NAMESPACE/shop',
-      'operator-sdk/primary-resource-type': `Legacy.${groupOf(project.resource.apiVersion)}`,
-    });
+    for (const { metadata } of [expected.kept, expected.clusterRole])
+      Object.assign(metadata.annotations, {
+        'operator-sdk/primary-resource': 'NAMESPACE/shop',
+        'operator-sdk/primary-resource-type': `Legacy.${groupOf(project.resource.apiVersion)}`,
+      });
     expect(comparable(await ours.objects(), ours)).toEqual(expected);
 
     const seriesIn = (scrape) =>
@@ -126,10 +81,13 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
   test('the layout from which takeover is tested without it is the one that it leaves', async () => {
     const project = await createSdkProject(cluster);
     const [real, imitated] = await twoShops(project);
-    const spec = { password: 'fixed' };
+    const spec = { password: 'fixed', note: 'hook', clusterRole: true };
     await real.create(spec);
-    await startSdk(project, { namespace: real.namespace });
-    await installAsSdk(cluster, project, imitated, { spec, helmFlags: ['--set=password=fixed'] });
+    await startSdk(cluster, project, { namespace: real.namespace });
+    await installAsSdk(cluster, project, imitated, {
+      spec,
+      helmFlags: ['--set=password=fixed,note=hook,clusterRole=true'],
+    });
     await untilDeployed(real);
     const layoutOf = async (target) => {
       const { metadata, status } = await cluster.client.get(target.path);
@@ -145,11 +103,11 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
     const project = await createSdkProject(cluster);
     const shop = project.resourceIn(await cluster.namespace(), 'shop');
     await shop.create({ replicas: 2 });
-    const sdk = await startSdk(project, shop);
+    const sdk = await startSdk(cluster, project, shop);
     await sdk.says('Upgraded release');
     await sdk.stop();
     const before = [await shop.objects(), await shop.revisions()];
-    await startOurs(project, shop);
+    await startOurs(cluster, project, shop);
     await shop.untilReady();
     expect([await shop.objects(), await shop.revisions()]).toEqual(before);
   });
@@ -162,11 +120,11 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
       args: ['--leader-elect', '--leader-election-id=both', `--leader-election-namespace=${namespace}`],
     };
     const [old, recent] = ['old', 'recent'].map((name) => project.resourceIn(namespace, name));
-    const spec = { password: 'fixed', cache: { size: 2_500_000 } };
+    const spec = { password: 'fixed', note: 'hook', clusterRole: true, cache: { size: 2_500_000 } };
 
-    const sdk = await startSdk(project, options);
+    const sdk = await startSdk(cluster, project, options);
     await sdk.says('successfully acquired lease');
-    const operator = await startOurs(project, options);
+    const operator = await startOurs(cluster, project, options);
     await old.create(spec);
     await untilDeployed(old);
     expect(await old.condition('Ready')).toBeUndefined();
@@ -175,7 +133,7 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
     await old.untilReady();
     expect([await old.objects(), await old.revisions()]).toEqual([asInstalled, ['1 deployed']]);
 
-    const sdkAgain = await startSdk(project, options);
+    const sdkAgain = await startSdk(cluster, project, options);
     await sdkAgain.says('attempting to acquire leader lease');
     await recent.create(spec);
     await old.edit({ replicas: 2 });
@@ -196,13 +154,13 @@ describe.skipIf(!binary)('with HELM_OPERATOR_BINARY', () => {
     await recent.edit({ replicas: 3 });
     await until(async () => (await recent.objects()).deployment.spec.replicas === 3);
     await old.remove();
-    expect(Object.keys(await old.objects())).toEqual(['kept']);
+    await expect.poll(async () => Object.keys(await old.objects())).toEqual(['kept']);
 
     // Helm has copied our labels onto the SDK's revision, where they are out of date.
     await until(async () => (await recent.revisions()).join() === '2 deployed');
     await sdkAgain.stop();
     const asUpgraded = await recent.objects();
-    await startOurs(project, { namespace });
+    await startOurs(cluster, project, { namespace });
     await recent.untilReady();
     expect([await recent.objects(), await recent.revisions()]).toEqual([asUpgraded, ['2 deployed']]);
   });

@@ -1,9 +1,10 @@
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { sharedCluster } from '../support/cluster.ts';
 import { startOperator } from '../support/operator.ts';
 import { createScaffoldedAccount, createSdkProject, installAsSdk } from '../support/sdk-project.ts';
+import { tools } from '../support/tools.ts';
 
 const cluster = sharedCluster();
 const INSTALLED = {
@@ -78,14 +79,52 @@ describe.each([
   });
 });
 
-test('a release that the SDK left is upgraded once if a subchart changed meanwhile', async () => {
-  const project = await createSdkProject(cluster);
-  const target = project.resourceIn(await cluster.namespace(), 'shop');
-  await installAsSdk(cluster, project, target, { spec: {}, helmFlags: [] });
-  writeFileSync(path.join(project.chart, 'charts', 'cache', 'values.yaml'), 'size: 128\n');
-  const operator = await startOperator({ cluster, cwd: project.folder });
-  await target.untilReady();
-  expect(await target.revisions()).toEqual(UPGRADED_ONCE);
-  expect((await target.objects()).cache.data.size).toBe('128');
-  await operator.stop();
+describe.concurrent('a release that the SDK left', () => {
+  /** Resolves with the resource once it is taken over. `change` happens while no operator runs. */
+  async function takeOver({ spec = {}, change, helm }) {
+    const project = await createSdkProject(cluster);
+    const target = project.resourceIn(await cluster.namespace(), 'shop');
+    const helmFlags = Object.entries(spec).map(([name, text]) => `--set=${name}=${text}`);
+    await installAsSdk(cluster, project, target, { spec, helmFlags });
+    const editChart = (file, from, to) => {
+      const text = readFileSync(path.join(project.chart, file), 'utf8');
+      writeFileSync(path.join(project.chart, file), text.replace(from, to));
+    };
+    await change?.({ target, editChart });
+    const operator = await startOperator({ cluster, helm, cwd: project.folder });
+    await target.untilReady();
+    await operator.stop();
+    return target;
+  }
+
+  test('is upgraded once if a subchart changed meanwhile', async () => {
+    const target = await takeOver({ change: ({ editChart }) => editChart('charts/cache/values.yaml', /\d+/, '128') });
+    expect(await target.revisions()).toEqual(UPGRADED_ONCE);
+    expect((await target.objects()).cache.data.size).toBe('128');
+  });
+
+  test('is upgraded once if the template of a random field changed meanwhile', async () => {
+    const change = ({ editChart }) => editChart('templates/app.yaml', 'randAlphaNum 20', 'randAlphaNum 30');
+    const target = await takeOver({ change });
+    expect(await target.revisions()).toEqual(UPGRADED_ONCE);
+    expect(atob((await target.objects()).secret.data.password)).toHaveLength(30);
+  });
+
+  test('is upgraded once if a value changed meanwhile that only a hook shows', async () => {
+    const target = await takeOver({
+      spec: { password: 'fixed' },
+      change: ({ target }) => target.edit({ note: 'new' }),
+    });
+    expect(await target.revisions()).toEqual(UPGRADED_ONCE);
+    expect((await target.objects()).hook.data.note).toBe('new');
+  });
+
+  test('is adopted if a value changed that nothing shows', async () => {
+    const target = await takeOver({ spec: { password: 'fixed' }, change: ({ target }) => target.edit({ unused: 1 }) });
+    expect(await target.revisions()).toEqual(['1 deployed']);
+  });
+
+  test('is adopted under Helm 4 too', async () => {
+    expect(await (await takeOver({ helm: tools.helm4 })).revisions()).toEqual(['1 deployed']);
+  });
 });

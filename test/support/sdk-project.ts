@@ -38,23 +38,30 @@ export async function createSdkProject(cluster, watchKeys = {}) {
     resource,
     folder,
     chart,
-    resourceIn: (namespace, name) => customResource(cluster, resource, { namespace, name }),
+    resourceIn: (namespace, name) =>
+      customResource(cluster, resource, { namespace, name, objectPaths: legacyObjects(namespace, name) }),
   };
 }
 
-function customResource({ client }, resource, { namespace, name }) {
-  const { apiVersion, kind } = resource;
-  const own = pathOf(resource, { namespace, name });
-  const condition = async (type) => findCondition((await client.get(own)).status, type);
-  const records = () =>
-    client.list(`/api/v1/namespaces/${namespace}/secrets`, { labelSelector: `owner=helm,name=${name}` });
-  const objectPaths = {
+/** Where the legacy chart's objects are. The last two exist only if the values ask for them. */
+function legacyObjects(namespace, name) {
+  return {
     secret: `/api/v1/namespaces/${namespace}/secrets/${name}`,
     settings: `/api/v1/namespaces/${namespace}/configmaps/${name}`,
     kept: `/api/v1/namespaces/${namespace}/configmaps/${name}-kept`,
     cache: `/api/v1/namespaces/${namespace}/configmaps/${name}-cache`,
     deployment: `/apis/apps/v1/namespaces/${namespace}/deployments/${name}`,
+    hook: `/api/v1/namespaces/${namespace}/configmaps/${name}-hook`,
+    clusterRole: `${RBAC}/clusterroles/${namespace}-${name}`,
   };
+}
+
+export function customResource({ client }, resource, { namespace, name, objectPaths }) {
+  const { apiVersion, kind } = resource;
+  const own = pathOf(resource, { namespace, name });
+  const condition = async (type) => findCondition((await client.get(own)).status, type);
+  const records = () =>
+    client.list(`/api/v1/namespaces/${namespace}/secrets`, { labelSelector: `owner=helm,name=${name}` });
   return {
     namespace,
     name,
@@ -100,10 +107,9 @@ export async function installAsSdk(cluster, project, target, { spec, helmFlags }
 
   const ownerReferences = [{ apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true }];
   const labels = { 'helm.sdk.operatorframework.io/chart': 'legacy' };
-  for (const [key, objectPath] of Object.entries(target.objectPaths)) {
-    await client.patch(objectPath, {
-      metadata: key === 'kept' ? { labels } : { labels, ownerReferences },
-    });
+  for (const key of Object.keys(await target.objects())) {
+    const referring = key !== 'kept' && key !== 'clusterRole';
+    await client.patch(target.objectPaths[key], { metadata: { labels, ...(referring && { ownerReferences }) } });
   }
   await client.patch(`/api/v1/namespaces/${namespace}/secrets/sh.helm.release.v1.${name}.v1`, {
     metadata: { ownerReferences },

@@ -2,11 +2,13 @@ import type { Chart } from '../../charts/chart.ts';
 import { canonicalJson, toPointer, type JsonObject } from '../../formats/json.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import { deployLabels, type Revision } from '../../helm/revision.ts';
-import { objectsIn } from '../../objects/manifest.ts';
+import { hooksIn, objectsIn } from '../../objects/manifest.ts';
 import { changedPaths } from '../../values/changes.ts';
 import { announce } from '../report.ts';
 import { diagnose, recordDeployFailure } from './record-failure.ts';
 import { invocationOf, type Result, type Step } from './step.ts';
+
+type StoredFiles = Partial<Record<'templates' | 'files', { name: string; data?: string }[]>>;
 
 /** Labels a release as ours. Only if it is what we would deploy do the labels say so; otherwise an upgrade follows. */
 export async function adopt(step: Step, revision: Revision): Promise<Result> {
@@ -38,11 +40,25 @@ export async function rendersAs(
   values: JsonObject,
   preview: () => Promise<ReleaseRecord>,
 ): Promise<boolean> {
-  const first = objectsIn((await preview()).manifest);
-  const differences = changedPaths(objectsIn(stored.manifest), first).map(toPointer);
+  const first = await preview();
+  const differences = differingPaths(stored, first);
+  // Operator SDK leaves a release alone when an input changes that its objects do not show.
+  // Otherwise the change could hide in a hook or in a random field.
+  if (canonicalJson(stored.config ?? {}) !== canonicalJson(values) || sourceOf(stored) !== sourceOf(first)) {
+    return differences.length === 0 && changedPaths(hooksIn(stored), hooksIn(first)).length === 0;
+  }
   if (differences.length === 0) return true;
-  // A changed value could hide in a random field.
-  if (canonicalJson(stored.config ?? {}) !== canonicalJson(values)) return false;
-  const random = new Set(changedPaths(first, objectsIn((await preview()).manifest)).map(toPointer));
+  const random = new Set(differingPaths(first, await preview()));
   return differences.every((path) => random.has(path));
+}
+
+function differingPaths(left: ReleaseRecord, right: ReleaseRecord): string[] {
+  return changedPaths(objectsIn(left.manifest), objectsIn(right.manifest)).map(toPointer);
+}
+
+/** The chart's own files, without the times that Helm 4 adds. Its values are left out, since Helm rewrites them. */
+function sourceOf({ chart }: ReleaseRecord): string {
+  const { templates, files } = chart as StoredFiles;
+  const all = [...(templates ?? []), ...(files ?? [])];
+  return canonicalJson(Object.fromEntries(all.map(({ name, data }) => [name, data ?? ''])));
 }
