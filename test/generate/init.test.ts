@@ -8,6 +8,7 @@ import { parse } from 'yaml';
 import { withEntry } from '../../src/generate/new-api.ts';
 import { DOCKERFILE } from '../../src/generate/project/dockerfile.ts';
 import { initProject, projectFolder, testChart } from '../support/generated-project.ts';
+import { registryMissing, startRegistry } from '../support/registry.ts';
 import { tempFolder, tools } from '../support/tools.ts';
 
 test('a folder, an archive and a repository give the same project', async () => {
@@ -43,6 +44,19 @@ test('a folder, an archive and a repository give the same project', async () => 
   // Packaging rewrites Chart.yaml.
   const outsideChart = (project) => Object.entries(project.snapshot()).filter(([name]) => !name.endsWith('Chart.yaml'));
   expect(outsideChart(packed)).toEqual(outsideChart(fromFolder));
+});
+
+test.skipIf(registryMissing)('an OCI reference gives the version asked for, or else the newest', async () => {
+  const registry = await startRegistry();
+  for (const version of ['1.0.0', '2.0.0']) await registry.publish(testChart('typed'), { version });
+  const versionFrom = async (...flags) => {
+    const project = projectFolder();
+    await project.run('init', '--plain-http', ...flags);
+    return project.yaml('helm-charts/typed/Chart.yaml').version;
+  };
+  const inRepository = ['--helm-chart=typed', `--helm-chart-repo=oci://${registry.host}/charts`];
+  expect(await versionFrom('--helm-chart', registry.reference('typed'))).toBe('2.0.0');
+  expect(await versionFrom(...inRepository, '--helm-chart-version=1.x')).toBe('1.0.0');
 });
 
 test("Operator SDK's two steps, then a second kind, which leaves edits alone", async () => {
