@@ -1,15 +1,15 @@
 // No container runs here. The Dockerfile's last stage is laid out under a folder, and started as its user would be.
 import { chmodSync, cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { execa } from 'execa';
+import { execa, execaSync } from 'execa';
 import { expect, test } from 'vitest';
 import { HELM_3 } from '../../src/sandbox/programs.ts';
 import { sharedCluster } from '../support/cluster.ts';
 import { createScaffoldedAccount, createSdkProject } from '../support/sdk-project.ts';
 import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
 
-/** As OpenShift assigns them: in the root group, and in no passwd file. */
-const ARBITRARY_USER = { uid: 1_000_680_000, gid: 0 };
+/** As OpenShift assigns them: in the root group, and in no passwd file. Only root can become another user. */
+const USER = process.getuid() === 0 ? { uid: 1_000_680_000, gid: 0 } : {};
 
 const cluster = sharedCluster();
 const dockerfile = readFileSync(new URL('../../Dockerfile', import.meta.url), 'utf8');
@@ -26,8 +26,9 @@ function layOutImage(root) {
     cpSync(sources[from], path.join(root, to), { recursive: true, dereference: true });
   }
   for (const [target, link] of all(/ln -s (\S+) (\S+)/g)) symlinkSync(target, path.join(root, link));
-  // Root's own Node may be where no other user can read it.
-  (process.getuid() === 0 ? cpSync : symlinkSync)(process.execPath, path.join(root, 'usr/local/bin/node'));
+  // Root's own Node may be where no other user can run it. A copy is second best, since it can lose its libraries.
+  const runnable = !execaSync(process.execPath, ['--version'], { ...USER, reject: false }).failed;
+  (runnable ? symlinkSync : cpSync)(process.execPath, path.join(root, 'usr/local/bin/node'));
   const inRoot = (value) => (value.startsWith('/') ? path.join(root, value) : value);
   return {
     command: JSON.parse(all(/^ENTRYPOINT (.*)$/gm)[0][0]).map(inRoot),
@@ -69,7 +70,7 @@ test("the image's layout works read-only, for any user, on a pod's token that ro
   const scaffoldedArgs = ['--metrics-require-rbac', '--metrics-secure', '--metrics-bind-address=127.0.0.1:0'];
   scaffoldedArgs.push('--leader-elect', '--leader-election-id=legacy', '--health-probe-bind-address=127.0.0.1:0');
   const operator = execa(file, [...args, ...scaffoldedArgs], {
-    ...(process.getuid() === 0 && ARBITRARY_USER),
+    ...USER,
     cwd: image.cwd,
     extendEnv: false,
     reject: false,
