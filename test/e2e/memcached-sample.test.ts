@@ -1,12 +1,13 @@
 // Operator SDK's sample project, testdata/helm/memcached-operator in its repository, at the path in HELM_OPERATOR_SAMPLE.
 import { readFileSync } from 'node:fs';
 import path from 'node:path';
+import { execaNode } from 'execa';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parseHelmYaml } from '../../src/formats/helm-yaml.ts';
 import { comparable, SDK_BINARY, startOurs, startSdk, untilDeployed } from '../support/both-operators.ts';
 import { sharedCluster } from '../support/cluster.ts';
 import { customResource } from '../support/sdk-project.ts';
-import { until } from '../support/tools.ts';
+import { tools, until } from '../support/tools.ts';
 
 const project = { folder: process.env.HELM_OPERATOR_SAMPLE };
 const cluster = sharedCluster();
@@ -69,6 +70,9 @@ describe.skipIf(!SDK_BINARY || !project.folder)('with HELM_OPERATOR_BINARY and H
     await untilDeployed(cache);
     const theirs = await state();
     expect(Object.keys(theirs[0])).toEqual(Object.keys(cache.objectPaths));
+    const diff = ['diff', `--kubeconfig=${cluster.kubeconfig}`, `--helm-binary=${tools.helm3}`];
+    const forecast = await execaNode(tools.chartwright, diff, { cwd: project.folder, reject: false });
+    expect(forecast).toMatchObject({ exitCode: 0 });
     const operator = await startOurs(cluster, project, options);
     await sdk.stop();
     await cache.untilReady();
@@ -92,6 +96,9 @@ describe.skipIf(!SDK_BINARY || !project.folder)('with HELM_OPERATOR_BINARY and H
     await operator.stop();
     await sdkAgain.says('Reconciled release');
     expect(await state()).toEqual(ours);
+    // Its status replaces ours, but for the conditions.
+    await until(async () => (await cluster.client.get(cache.path)).status.deployedRelease.manifest);
+    expect(await cache.condition('Ready')).toMatchObject({ status: 'True' });
     await cache.remove();
     await expect.poll(state).toEqual([{}, []]);
     expect(operator.logs.filter(({ level }) => level !== 'info')).toEqual([]);

@@ -65,6 +65,10 @@ describe.skipIf(!SDK_BINARY)('with HELM_OPERATOR_BINARY', () => {
       });
     expect(comparable(await ours.objects(), ours)).toEqual(expected);
 
+    expect((await cluster.client.get(theirs.path)).metadata.annotations).toHaveProperty([
+      'operator-sdk/primary-resource',
+    ]);
+
     const seriesIn = (scrape) =>
       [
         ...scrape.matchAll(/^((?:controller_runtime_(?:reconcile|active|max)|workqueue|helm_operator)\w+)\{(.*)\}/gm),
