@@ -1,4 +1,4 @@
-# Made by chartwright generate (8a496d0a32a6). Edit it by a patch, or delete this line to own it.
+# Made by chartwright generate (5f941cd7c675). Edit it by a patch, or delete this line to own it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -7,7 +7,6 @@ rules:
   - apiGroups: [""]
     resources:
       - configmaps
-      - pods
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources:
@@ -17,6 +16,10 @@ rules:
     resources:
       - namespaces
     verbs: [get]
+  - apiGroups: [""]
+    resources:
+      - pods
+    verbs: [get, list, watch, delete]
   - apiGroups: [""]
     resources:
       - secrets

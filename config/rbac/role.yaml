@@ -1,4 +1,4 @@
-# Made by chartwright generate (d5ef36ae6a4c). Edit it by a patch, or delete this line to own it.
+# Made by chartwright generate (571c42b90c16). Edit it by a patch, or delete this line to own it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -7,7 +7,6 @@ rules:
   - apiGroups: [""]
     resources:
       - configmaps
-      - pods
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources:
@@ -17,6 +16,10 @@ rules:
     resources:
       - namespaces
     verbs: [get]
+  - apiGroups: [""]
+    resources:
+      - pods
+    verbs: [get, list, watch, delete]
   - apiGroups: [""]
     resources:
       - secrets

@@ -12,10 +12,19 @@ export const RECORD_SELECTOR = 'owner=helm';
 /** The parts of Helm's stored release that we read. */
 export interface ReleaseRecord {
   info: { status: string; description?: string; notes?: string };
-  chart: { metadata: { name: string; version: string; appVersion?: string } };
+  chart: {
+    metadata: { name: string; version: string; appVersion?: string };
+    templates?: StoredFile[] | null;
+    files?: StoredFile[] | null;
+  };
   config?: JsonObject;
   manifest?: string;
   hooks?: { manifest: string }[];
+}
+
+interface StoredFile {
+  name: string;
+  data?: string;
 }
 
 export class UnreadableRecord extends Error {}

@@ -62,6 +62,16 @@ export function ownershipPatch(metadata: Metadata, owner: Owner): Partial<Metada
   return { ownerReferences, labels: { [CHART_LABEL]: owner.chartName }, annotations };
 }
 
+/** An endangered object has a reference by which the garbage collector could take it, and should not. */
+export type Misownership = 'unmarked' | 'endangered';
+
+export function misownershipOf(metadata: Metadata, owner: Owner): Misownership | undefined {
+  const wanted = ownershipPatch(metadata, owner)?.ownerReferences;
+  if (!wanted) return undefined;
+  const loses = metadata.ownerReferences?.some(({ uid }) => !wanted.some((reference) => reference.uid === uid));
+  return loses ? 'endangered' : 'unmarked';
+}
+
 /** By name and not by UID, so that a reference to the resource as it was before a restore goes too. */
 export function withoutOwner({ ownerReferences = [] }: Metadata, owner: Identity): OwnerReference[] {
   return ownerReferences.filter(

@@ -1,31 +1,38 @@
 import type { Logger } from 'pino';
+import { valueAt } from '../formats/json.ts';
 import { matchesSelector, type LabelSelector } from '../formats/label-selector.ts';
 import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { groupOf, PODS, type KubeObject } from '../kube/object.ts';
 import type { Subscriber } from '../kube/subscriber.ts';
-import { podTroubleOf } from './health.ts';
+import { isTrue, podTroubleOf } from './health.ts';
 
-export interface TroubledPod {
+export interface UnreadyPod {
   resourceVersion?: string;
   name: string;
+  uid: string;
   labels?: Record<string, string>;
-  trouble: string;
+  trouble?: string;
+  statefulSet?: string;
 }
 
 const ALL = 'pods';
 
-/** Watches pods in a namespace only while a workload there is unhealthy, and keeps only those in trouble. */
-export function podCaches(options: { client: KubeClient; log: Logger }): CachePool<TroubledPod> {
-  return new CachePool<TroubledPod>({
+/** Watches pods in a namespace only while a workload there is unhealthy, and keeps only those that hold one up. */
+export function podCaches(options: { client: KubeClient; log: Logger }): CachePool<UnreadyPod> {
+  return new CachePool<UnreadyPod>({
     ...options,
     trigger: 'pod',
     clusterWide: false,
     groupOf: () => ALL,
     keep: (pod) => {
-      const { name, labels, resourceVersion, deletionTimestamp } = pod.metadata;
-      const trouble = deletionTimestamp ? undefined : podTroubleOf(pod);
-      return trouble === undefined ? undefined : { name, labels, resourceVersion, trouble };
+      const { name, uid = '', labels, resourceVersion, deletionTimestamp, ownerReferences } = pod.metadata;
+      if (deletionTimestamp || isTrue(pod, 'Ready')) return undefined;
+      const trouble = podTroubleOf(pod);
+      const statefulSet = ownerReferences?.find(
+        ({ kind, apiVersion }) => kind === 'StatefulSet' && apiVersion === 'apps/v1',
+      )?.name;
+      return trouble || statefulSet ? { name, uid, labels, resourceVersion, trouble, statefulSet } : undefined;
     },
   });
 }
@@ -35,14 +42,26 @@ export function podSelectorOf(object: KubeObject): LabelSelector | undefined {
   return (object.spec as { selector?: LabelSelector } | undefined)?.selector;
 }
 
-/** What is wrong with a workload's pods, where one of them says. */
-export async function podCause(
-  pool: CachePool<TroubledPod>,
+export async function unreadyPods(
+  pool: CachePool<UnreadyPod>,
   { namespace, selector }: { namespace?: string; selector: LabelSelector },
   subscriber: Subscriber,
-): Promise<string | undefined> {
+): Promise<UnreadyPod[]> {
   const cache = await pool.follow({ resource: PODS, namespace, topic: ALL }, subscriber);
   const pods = cache.group(ALL).filter(({ labels }) => matchesSelector(selector, labels));
-  const [first] = pods.sort((left, right) => left.name.localeCompare(right.name));
-  return first && `pod ${first.name}: ${first.trouble}`;
+  return pods.sort((left, right) => left.name.localeCompare(right.name));
+}
+
+/** The revisions that a StatefulSet rolls from and to, once its status speaks of its present spec. */
+export function revisionsOf(object: KubeObject): string[] | undefined {
+  const rolls =
+    object.kind === 'StatefulSet' && valueAt(object, ['spec', 'updateStrategy', 'type']) === 'RollingUpdate';
+  if (!rolls || valueAt(object, ['status', 'observedGeneration']) !== object.metadata.generation) return undefined;
+  return ['currentRevision', 'updateRevision'].map((field) => valueAt(object, ['status', field]) as string);
+}
+
+/** A StatefulSet replaces no pod until it is ready, so one that a bad revision left behind blocks it for ever. */
+export function isStranded(pod: UnreadyPod, { name, revisions }: { name: string; revisions?: string[] }): boolean {
+  const revision = pod.labels?.['controller-revision-hash'];
+  return pod.statefulSet === name && revision !== undefined && revisions !== undefined && !revisions.includes(revision);
 }

@@ -4,6 +4,7 @@ import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { troubleOf } from './health.ts';
+import { revisionsOf } from './pods.ts';
 
 /** All that a cache keeps of a release's object, however large the object is. */
 export interface Summary {
@@ -11,15 +12,19 @@ export interface Summary {
   /** Changes when anything but the status does, which calls for a closer look. */
   fingerprint: string;
   trouble?: string;
+  /** Of a StatefulSet in trouble. */
+  revisions?: string[];
 }
 
 export function summarize(object: KubeObject): Summary {
   const { apiVersion, kind, status, metadata, ...content } = object;
   const { uid, labels, annotations, ownerReferences, deletionTimestamp, resourceVersion } = metadata;
+  const trouble = troubleOf(object);
   return {
     resourceVersion,
     fingerprint: digestOf([uid, labels, annotations, ownerReferences, deletionTimestamp, content]),
-    trouble: troubleOf(object),
+    trouble,
+    revisions: trouble ? revisionsOf(object) : undefined,
   };
 }
 

@@ -14,8 +14,15 @@ import { afterRepair, pausedUntil, type Contest } from './contest.ts';
 import type { Departure } from './drift.ts';
 import { UNFINISHED } from './health.ts';
 import type { ObjectRef } from './manifest.ts';
-import { belongsElsewhere, ownershipPatch, withHelmMarks, type Owner } from './ownership.ts';
-import { podCause, podSelectorOf, type TroubledPod } from './pods.ts';
+import {
+  belongsElsewhere,
+  misownershipOf,
+  ownershipPatch,
+  withHelmMarks,
+  type Misownership,
+  type Owner,
+} from './ownership.ts';
+import { isStranded, podSelectorOf, unreadyPods, type UnreadyPod } from './pods.ts';
 import { summarize, type Summary } from './summary.ts';
 
 /** What one look at a release's objects works with. */
@@ -27,7 +34,7 @@ export interface Survey {
   policy: DriftPolicy;
   /** Changes with the owner and the policy, and so ends the life of earlier findings. */
   terms: string;
-  watching?: { objects: CachePool<Summary>; pods: CachePool<TroubledPod>; subscriber: Subscriber };
+  watching?: { objects: CachePool<Summary>; pods: CachePool<UnreadyPod>; subscriber: Subscriber };
   /** The object as the manifest has it. Manifests are not kept in memory, since they hold Secrets and are large. */
   desired: (object: TrackedObject) => Promise<KubeObject>;
 }
@@ -36,9 +43,11 @@ export interface Finding {
   object: TrackedObject;
   /** Why it is not healthy. */
   trouble?: string;
+  /** Unready pods of a StatefulSet that are on a revision which it has given up. */
+  stranded?: UnreadyPod[];
   /** JSON pointers; the empty one for an object that was deleted. */
   drift: string[];
-  misowned: boolean;
+  misowned?: Misownership;
   /** Set while repairs pause, after a fight or a refusal. */
   pause?: { until: number; error?: string };
   /** What this look has read, which spares the repair a second reading. */
@@ -49,7 +58,7 @@ interface Verdict {
   fingerprint?: string;
   terms: string;
   drift: string[];
-  misowned: boolean;
+  misowned?: Misownership;
   noticedAt: number;
 }
 
@@ -70,7 +79,7 @@ export class TrackedObject {
   }
 
   async inspect(survey: Survey): Promise<Finding> {
-    const nothing = { object: this, drift: [], misowned: false };
+    const nothing = { object: this, drift: [] };
     const resource = await survey.discovery.find(this.ref);
     if (!resource) return { ...nothing, trouble: `uses ${this.ref.apiVersion}, which the cluster does not serve` };
     const cached = await this.cachedSummary(resource, survey);
@@ -85,11 +94,11 @@ export class TrackedObject {
         return { ...nothing, trouble: `cannot be read: ${messageOf(error)}` };
       }
     }
-    const { drift = [], misowned = false, noticedAt = 0 } = this.verdict ?? {};
+    const { drift = [], misowned, noticedAt = 0 } = this.verdict ?? {};
     const until = pausedUntil(this.contest, { paths: drift, noticedAt });
     const pause =
       until > Date.now() && (drift.length > 0 || misowned) ? { until, error: this.contest?.error } : undefined;
-    return { object: this, trouble: await this.trouble(survey), drift, misowned, pause, fresh };
+    return { object: this, ...(await this.health(survey)), drift, misowned, pause, fresh };
   }
 
   /** Mends what the finding names, and resolves with the paths that it put back. A refusal pauses further repairs. */
@@ -158,7 +167,7 @@ export class TrackedObject {
     }
     const drift = !live && this.isMissed(policy) ? [''] : departures.map(({ path }) => toPointer(path));
     const noticedAt = this.verdict?.drift.join() === drift.join() ? this.verdict.noticedAt : Date.now();
-    const misowned = ours && ownershipPatch(live.metadata, owner) !== undefined;
+    const misowned = ours ? misownershipOf(live.metadata, owner) : undefined;
     this.verdict = { fingerprint: summary?.fingerprint, terms, drift, misowned, noticedAt };
     this.lastRead = summary;
     return { live, departures };
@@ -176,16 +185,17 @@ export class TrackedObject {
     return this.ref.kind === 'Job' && this.ref.apiVersion.startsWith('batch/') && !this.goneUnfinished;
   }
 
-  private async trouble({ watching }: Survey): Promise<string | undefined> {
-    if (!this.lastRead) return this.isSpentJob() ? undefined : 'does not exist';
-    const { trouble } = this.lastRead;
-    if (!trouble || !watching || !this.podSelector) return trouble;
-    const cause = await podCause(
-      watching.pods,
-      { namespace: this.ref.namespace, selector: this.podSelector },
-      watching.subscriber,
-    );
-    return cause ? `${trouble}; ${cause}` : trouble;
+  private async health({ watching }: Survey): Promise<Pick<Finding, 'trouble' | 'stranded'>> {
+    if (!this.lastRead) return { trouble: this.isSpentJob() ? undefined : 'does not exist' };
+    const { trouble, revisions } = this.lastRead;
+    if (!trouble || !watching || !this.podSelector) return { trouble };
+    const { namespace, name } = this.ref;
+    const pods = await unreadyPods(watching.pods, { namespace, selector: this.podSelector }, watching.subscriber);
+    const telling = pods.find((pod) => pod.trouble);
+    return {
+      trouble: telling ? `${trouble}; pod ${telling.name}: ${telling.trouble}` : trouble,
+      stranded: pods.filter((pod) => isStranded(pod, { name, revisions })),
+    };
   }
 
   private async recreate(resource: ApiResource, survey: Survey): Promise<KubeObject> {
@@ -208,7 +218,7 @@ export class TrackedObject {
     const expected = { ...live.metadata, ...marks, labels: { ...labels, ...marks?.labels }, annotations };
     // The verdict stands unless more has changed than we asked for.
     if (this.verdict && summarize({ ...live, metadata: expected }).fingerprint === this.lastRead.fingerprint) {
-      this.verdict = { ...this.verdict, fingerprint: this.lastRead.fingerprint, misowned: false };
+      this.verdict = { ...this.verdict, fingerprint: this.lastRead.fingerprint, misowned: undefined };
     }
   }
 }

@@ -1,4 +1,6 @@
 import { isBusy, lastGoodOf, type Inputs, type Revision } from '../helm/revision.ts';
+import type { ObjectRef } from '../objects/manifest.ts';
+import type { UnreadyPod } from '../objects/pods.ts';
 import type { Finding } from '../objects/tracked-object.ts';
 import { nextTry } from './failure.ts';
 import type { Observation } from './observation.ts';
@@ -21,7 +23,9 @@ export type Action =
   | { type: 'settle'; revision: Revision }
   | { type: 'relabel'; revision: Revision; inputs: Inputs }
   | { type: 'repair'; findings: Finding[] }
+  | { type: 'spare'; findings: Finding[] }
   | { type: 'mark-hooks' }
+  | { type: 'replace-pod'; pod: UnreadyPod; of: ObjectRef }
   | { type: 'orphan' }
   | { type: 'uninstall' };
 
@@ -39,6 +43,8 @@ export function decide(observation: Observation): Action {
   if (resource.metadata.deletionTimestamp) return decideDeletion(observation);
   if (claim.type === 'conflict') return rest({ reason: 'ReleaseConflict', message: claim.message, stalled: true });
   if (!hasFinalizer(resource)) return { type: 'add-finalizer' };
+  const sparing = decideSparing(observation);
+  if (sparing) return sparing;
   if (controls.faults.length > 0) return rest(invalid(controls.faults));
   if (controls.paused) {
     return (
@@ -72,6 +78,14 @@ export function deadlineOf(revision: Revision, { watch }: Observation): number {
   return revision.modifiedAt + CLOCK_STEP_MS + watch.timeout;
 }
 
+/** No hold delays this, since a foreground deletion takes whatever is owned before we are asked. */
+function decideSparing({ live }: Observation): Action | undefined {
+  if (!live) return undefined;
+  const findings = live.findings.filter(({ misowned, pause }) => misowned === 'endangered' && !pause?.error);
+  if (findings.length > 0) return { type: 'spare', findings };
+  return live.deployed.hooksCollected && !live.survey.owner.collects ? { type: 'mark-hooks' } : undefined;
+}
+
 function decideRelease(observation: Observation): Action {
   const { history, claim, desired, failures, dependencies, watch, now } = observation;
   const latest = history.at(-1);
@@ -92,15 +106,16 @@ function decideRelease(observation: Observation): Action {
 }
 
 /** The revision to go back to after a failure, if the watch asks for that. */
-function restoreTarget({ history, watch, desired, failures }: Observation): Revision | undefined {
+function restoreTarget({ history, watch, desired, failures, status }: Observation): Revision | undefined {
   const latest = history.at(-1);
   const good = lastGoodOf(history);
   if (!latest || !good) return undefined;
   if (failures.trial && watch.rollbackOnUnhealthy) return history.find(({ number }) => number === good.trial?.fallback);
   if (latest.status !== 'failed' || !watch.rollbackOnFailure) return undefined;
   // An upgrade that was only cut short goes on, since going back would delete what it has created, claims included.
-  const cutShort = latest.origin === 'deploy' && failures.deploy === undefined && isMadeFrom(latest, desired.inputs);
-  return cutShort ? undefined : good;
+  const unblamed = latest.origin === 'deploy' && failures.deploy === undefined;
+  const mayBeWanted = !desired.material && status.lastFailure?.revision !== latest.number;
+  return unblamed && (isMadeFrom(latest, desired.inputs) || mayBeWanted) ? undefined : good;
 }
 
 function decideHeld({ history, failures, watch, now }: Observation, number: number): Action {
@@ -134,7 +149,14 @@ function decideUpkeep(observation: Observation, resting: Rest): Action {
   );
   const due = open.filter(({ pause }) => !pause);
   if (due.length > 0) return { type: 'repair', findings: due };
-  if (live.deployed.hooksUnmarked) return { type: 'mark-hooks' };
+  if (live.deployed.hooksCollected !== live.survey.owner.collects) return { type: 'mark-hooks' };
+  for (const { object, stranded = [] } of live.findings) {
+    // After an upgrade, a pod that is only slow may be migrating data.
+    const pod = stranded.find(
+      ({ uid, trouble }) => (trouble || latest.origin === 'rollback') && !live.deployed.replacedPods?.includes(uid),
+    );
+    if (pod) return { type: 'replace-pod', pod, of: object.ref };
+  }
   const trial = decideTrial(observation, 'active');
   if (trial) return trial;
   const { inputs } = desired;

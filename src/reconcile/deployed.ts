@@ -7,6 +7,7 @@ import type { InventoryEntry } from '../objects/removal.ts';
 import { maskManifest, secretTextsIn } from '../objects/secret-data.ts';
 import { TrackedObject } from '../objects/tracked-object.ts';
 import { maskOf, sensitiveTexts, suspects, textsIn, type Mask } from '../values/mask.ts';
+import { valuesAt } from '../values/references.ts';
 import { shorten } from './failure.ts';
 import type { Subject } from './subject.ts';
 
@@ -22,8 +23,10 @@ export interface Deployed {
   /** Each object, with the number and digest of its document in the manifest. */
   objects: Map<TrackedObject, { document: number; digest: string }>;
   hooks: InventoryEntry[];
-  /** Whether a new revision's hooks may have left objects that do not name their owner yet. */
-  hooksUnmarked: boolean;
+  /** The owner's `collects` for which the objects of hooks were marked. Undefined for a new revision's. */
+  hooksCollected?: boolean;
+  /** The UIDs of the pods that we have tried to delete. */
+  replacedPods?: string[];
   /** Hides what this revision took from Secrets and ConfigMaps. */
   mask: Mask;
 }
@@ -71,8 +74,8 @@ export async function loadDeployed(
     manifest: fleet.watch.statusManifest ? maskAll(maskManifest(record.manifest)) : undefined,
     objects,
     hooks: hooks.map(({ ref }) => ({ ...ref, hook: true })),
-    hooksUnmarked:
-      hookObjects.some((hook) => !isTest(hook)) && resource.status?.deployedRelease?.revision !== revision.number,
+    hooksCollected:
+      hookObjects.every(isTest) || resource.status?.deployedRelease?.revision === revision.number || undefined,
     mask: maskOf(resolved),
   };
   return { deployed: memory.deployed, desired: (object) => Promise.resolve(parsed.get(object) as KubeObject) };
@@ -89,7 +92,7 @@ export function resolvedTextsIn(
   const { watch, values } = fleet;
   if (watch.secretRefs.length === 0 && !watch.allowValuesFrom) return [];
   const open = new Set(textsIn([(resource.spec ?? {}) as JsonObject, values.under, values.over]));
-  return textsIn(config).filter((text) => !open.has(text));
+  return textsIn(watch.allowValuesFrom ? config : valuesAt(config, watch.secretRefs)).filter((text) => !open.has(text));
 }
 
 function isTest({ metadata }: KubeObject): boolean {

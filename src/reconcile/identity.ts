@@ -6,12 +6,12 @@ import type { Watch } from '../watches/watch.ts';
 import type { Resource } from './resource.ts';
 import type { Subject } from './subject.ts';
 
-/** A release keeps the name that status shows, so that an edit of `releaseName` never installs a second one. */
+/** A release stays where status shows it, so that an edit of `releaseName` or `releaseNamespace` installs no second one. */
 export function releaseOf(watch: Watch, { metadata, status }: Resource): ReleaseId {
   const known = status?.deployedRelease?.name;
   return {
     name: isReleaseName(known) ? known : releaseNameOf(metadata.name, watch.releaseName),
-    namespace: metadata.namespace ?? watch.releaseNamespace ?? '',
+    namespace: metadata.namespace ?? status?.deployedRelease?.namespace ?? watch.releaseNamespace ?? '',
   };
 }
 

@@ -52,7 +52,13 @@ export async function observe(subject: Subject): Promise<Observation> {
 
   const free = !controls.paused && controls.rollbackTo === undefined && controls.faults.length === 0 && !dependencies;
   const healthy = live?.findings.every(({ trouble }) => trouble === undefined) ?? false;
-  const stage = stageOf(subject, { controls, wanted: free ? desired.inputs : undefined, good, healthy });
+  const stage = stageOf(subject, {
+    controls,
+    wanted: free ? desired.inputs : undefined,
+    good,
+    latest: history.at(-1),
+    healthy,
+  });
   if (stage.stay && !('reason' in own)) desired = earlierDesired(fleet, own, stage.stay.on, stage.stay.hold);
 
   const salt = 'reason' in own ? [] : [...own.sources.values()].map(({ uid }) => uid);

@@ -12,7 +12,7 @@ import type { Entry } from '../kube/informer.ts';
 import type { ApiResource } from '../kube/object.ts';
 import type { Subscriber } from '../kube/subscriber.ts';
 import type { OutputReadings } from '../objects/outputs.ts';
-import type { TroubledPod } from '../objects/pods.ts';
+import type { UnreadyPod } from '../objects/pods.ts';
 import type { Summary } from '../objects/summary.ts';
 import type { Telemetry } from '../runtime/telemetry.ts';
 import type { WatchValues } from '../values/layers.ts';
@@ -35,7 +35,7 @@ export interface Services {
   caches: {
     records: CachePool<Revision>;
     objects: CachePool<Summary>;
-    pods: CachePool<TroubledPod>;
+    pods: CachePool<UnreadyPod>;
     sources: CachePool<Entry>;
     neighbours: CachePool<Neighbour>;
   };

@@ -146,6 +146,8 @@ export class Controller {
 
   private retire(job: ResourceJob): void {
     job.dispose();
+    // While the kind is looked up anew, it is not known whether the resource is gone or has left a new selector.
+    if (this.prepared && !this.api) return;
     const key = keyOf(job.resource.metadata);
     if (this.jobs.get(key) === job) this.jobs.delete(key);
   }

@@ -1,5 +1,5 @@
-import { readFileSync } from 'node:fs';
 import { FairQueue, Priority } from './fair-queue.ts';
+import { processStateOf } from './process-state.ts';
 
 const SAMPLE_MS = 250;
 
@@ -93,8 +93,9 @@ export class HelmSlots {
         let before: string | undefined;
         clearInterval(sampler);
         sampler = setInterval(() => {
-          const { ticks, runnable } = cpuUseOf(pid);
-          holder.working = runnable || ticks !== before;
+          // Without /proc, every process that is still there at the second sample counts as waiting.
+          const { ticks = '', state } = processStateOf(pid) ?? {};
+          holder.working = state === 'R' || ticks !== before;
           before = ticks;
           this.grant();
         }, SAMPLE_MS);
@@ -104,16 +105,5 @@ export class HelmSlots {
         if (this.holders.delete(holder)) this.grant();
       },
     };
-  }
-}
-
-/** Without /proc, every process that is still there at the second sample counts as waiting. */
-function cpuUseOf(pid: number): { ticks: string; runnable: boolean } {
-  try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'latin1');
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
-    return { ticks: `${fields[11]} ${fields[12]}`, runnable: fields[0] === 'R' };
-  } catch {
-    return { ticks: '', runnable: false };
   }
 }

@@ -1,6 +1,7 @@
 import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
+import { processStateOf } from './process-state.ts';
 
 const NAME = /^chartwright-run-(\d+)-\w+$/;
 
@@ -22,7 +23,7 @@ export async function clearAbandonedWorkspaces(own: string): Promise<void> {
     const folder = path.join(path.dirname(own), name);
     const pid = Number(NAME.exec(name)?.[1]);
     // A restarted container has the pid of its predecessor.
-    if (!pid || folder === own || (pid !== process.pid && signal(pid, 0))) continue;
+    if (!pid || folder === own || (pid !== process.pid && isAlive(pid))) continue;
     if ((await stat(folder).catch(() => undefined))?.uid !== process.getuid?.()) continue;
     for (const helm of await helmProcessesOf(folder)) signal(helm, 'SIGKILL');
     await removeWorkspace(folder);
@@ -37,6 +38,11 @@ async function helmProcessesOf(folder: string): Promise<number[]> {
       found.push(pid);
   }
   return found;
+}
+
+/** A killed process stays a zombie until its parent has noticed. */
+function isAlive(pid: number): boolean {
+  return signal(pid, 0) && processStateOf(pid)?.state !== 'Z';
 }
 
 /** Whether the process exists. */

@@ -1,4 +1,4 @@
-import { isJsonObject, toDottedPath, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
+import { isJsonObject, leavesOf, toDottedPath, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
 import { InvalidValues } from './limits.ts';
 
 const SOURCE_KINDS = { secretKeyRef: 'Secret', configMapKeyRef: 'ConfigMap' } as const;
@@ -39,6 +39,18 @@ export function replaceReferences(
     return Object.fromEntries(entries.filter(([, item]) => item !== undefined)) as JsonObject;
   };
   return visit(spec, [], patterns) as JsonObject;
+}
+
+/** The values at or under the patterns. */
+export function valuesAt(values: JsonObject, patterns: string[][]): Json[] {
+  const fits = (path: JsonPath, steps: string[]): boolean =>
+    steps.every((step, at) => at < path.length && takes(step, path[at]));
+  return [...leavesOf(values)].filter(([path]) => patterns.some((steps) => fits(path, steps))).map(([, leaf]) => leaf);
+}
+
+/** An optional reference that is left out of a list moves the items after it, so an index may stand for any. */
+function takes(step: string, actual: string | number | undefined): boolean {
+  return step === '*' || step === actual || typeof actual === 'number';
 }
 
 function readReference({ valueFrom, ...siblings }: JsonObject, path: JsonPath): Reference {

@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { clusterRole, configMap, crdFor, KEEP, objectsIn, project } from '../support/project.ts';
-import { until } from '../support/tools.ts';
+import { eventually, until } from '../support/tools.ts';
 
 let site;
 beforeAll(async () => {
@@ -62,6 +62,27 @@ describe.concurrent('deletion', () => {
     ]);
     expect(await site.get('ConfigMap', 'foreground-kept')).toBeDefined();
   });
+
+  test.for([
+    ['paused', { paused: 'true', 'deletion-policy': 'orphan' }],
+    ['misspelt', { 'deletion-policy': 'retain' }],
+  ])(
+    'in the foreground takes nothing of a resource that is %s and not to be uninstalled',
+    async ([name, annotations]) => {
+      const hook = configMap(`${name}-hook`, { annotations: { 'helm.sh/hook': 'pre-install' } });
+      const app = await site.apply(name, { extraObjects: [hook] });
+      await app.ready(1);
+      const owners = () =>
+        Promise.all(
+          [name, `${name}-hook`].map(
+            async (each) => (await site.get('ConfigMap', each)).metadata.ownerReferences?.length,
+          ),
+        );
+      expect(await owners()).toEqual([1, 1]);
+      await app.annotate(annotations);
+      await eventually(async () => expect(await owners()).toEqual([undefined, undefined]));
+    },
+  );
 
   test('finishes in a terminating namespace, where a pre-delete hook cannot start', async () => {
     const namespace = await site.cluster.namespace();

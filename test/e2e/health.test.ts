@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { afterReconciles, conditionOf, crdFor, project } from '../support/project.ts';
+import { afterReconciles, conditionOf, crdFor, KEEP, project } from '../support/project.ts';
 import { until } from '../support/tools.ts';
 
 const MISSING = 'example.test/app:missing';
@@ -53,6 +53,39 @@ describe.concurrent('Ready', () => {
     await app.waitFor(({ status }) => status.deployedRelease.revision === 3);
     expect((await site.get('Deployment', 'doomed')).spec.template.spec.containers[0].image).toBe('example.test/app:1');
     expect(conditionOf(await app.get(), 'Ready').status).toBe('False');
+  });
+
+  test("comes back after a rollback, past a StatefulSet's failed pod and a kept claim that was dropped", async () => {
+    const labels = { app: 'store' };
+    const store = (image) => ({
+      apiVersion: 'apps/v1',
+      kind: 'StatefulSet',
+      metadata: { name: 'store' },
+      spec: {
+        selector: { matchLabels: labels },
+        template: { metadata: { labels }, spec: { containers: [{ name: 'db', image }] } },
+      },
+    });
+    const claim = {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { name: 'store-data', ...KEEP },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    };
+    const app = await site.apply(
+      'stateful',
+      { extraObjects: [store('example.test/db:1'), claim] },
+      { kind: 'Patient' },
+    );
+    await app.ready(1);
+    const { uid } = (await site.get('PersistentVolumeClaim', 'store-data')).metadata;
+    await app.edit({ extraObjects: [store(MISSING)] });
+    await app.shows('Ready', 'Progressing', /store-0: ImagePullBackOff/);
+    await app.annotate({ 'rollback-to': '1' });
+    expect(await app.event('PodReplaced')).toMatch(/^Deleted pod store-0/);
+    await until(async () => conditionOf(await site.get('Pod', 'store-0'), 'Ready')?.status === 'True');
+    expect((await site.get('Pod', 'store-0')).spec.containers[0].image).toBe('example.test/db:1');
+    expect((await site.get('PersistentVolumeClaim', 'store-data')).metadata.uid).toBe(uid);
   });
 
   test('is lost in a later outage, which rolls nothing back', async () => {

@@ -82,6 +82,9 @@ test.concurrent('a cluster-scoped kind owns its objects, and a CRD that comes la
   for (const object of [await site.get('ClusterRole', site.namespace), await site.get('ConfigMap', 'global')]) {
     expect(object.metadata.ownerReferences).toMatchObject([{ kind: 'Global', name: 'global' }]);
   }
+  const moved = { ...global, releaseNamespace: await site.cluster.namespace(), defaultValues: { greeting: 'hi' } };
+  await site.writeWatches({ ...kinds, Global: moved });
+  expect((await app.ready(2)).status.deployedRelease.namespace).toBe(site.namespace);
   await app.delete();
   expect(await site.get('ClusterRole', site.namespace)).toBeUndefined();
 
@@ -124,4 +127,15 @@ test.concurrent('operators with disjoint selectors or namespaces share a fleet, 
   expect((await objectsIn(site.cluster, second).get('ConfigMap', 'far')).metadata.ownerReferences).toBeUndefined();
   expect(await far.revisions()).toEqual(['1 deployed']);
   expect(await ignored.get()).not.toHaveProperty('status');
+});
+
+test.concurrent('a resource is let go when the selector is edited to leave it out', async () => {
+  const site = await project({ App: {} });
+  await site.start();
+  const app = await site.apply('dropped');
+  await app.ready(1);
+  await site.writeWatches({ App: { selector: { matchLabels: { shard: 'a' } } } });
+  await app.event('Deselected');
+  await app.delete();
+  expect(await app.revisions()).toEqual(['1 deployed']);
 });

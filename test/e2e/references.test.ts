@@ -146,3 +146,14 @@ test('a resolved value shows in no status, event, log, metric, argument or file'
   expect(text.match(/.{0,200}(marker[-.]|73914268|7\.3914268e).{0,80}/gi)).toBeNull();
   for (const marker of Object.values(markers)) expect(text).not.toContain(btoa(marker).replace(/=+$/, ''));
 });
+
+test('an earlier value of the spec is not taken for a resolved one', async () => {
+  const outputs = { greeting: { kind: 'ConfigMap', name: '{release}', path: 'data.greeting' } };
+  const site = await project({ App: { secretRefs: ['password'], outputs, retries: 0 } });
+  await site.start();
+  const app = await site.apply('open', { greeting: 'one.example.test' });
+  await app.ready(1);
+  await app.edit({ greeting: 'two.example.test', port: 99999 });
+  const { status } = await app.waitFor(({ status }) => status.deployedRelease.revision === 3);
+  expect(status.outputs.greeting).toBe('one.example.test');
+});

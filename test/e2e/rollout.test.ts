@@ -135,7 +135,7 @@ test.concurrent('waves go in order, past paused, pinned and broken releases', as
 });
 
 test.concurrent('during a halt edits and new resources get the last good version, and a retry resumes', async () => {
-  const { site, repository, start, on, editWatch } = await fleet({ timeout: PATIENT, rollout: {} });
+  const { site, repository, start, on, editWatch, touchedBy } = await fleet({ timeout: PATIENT, rollout: {} });
   await start();
   const apps = await Promise.all(['a', 'b', 'c'].map((name) => site.apply(name)));
   await on(apps, '1.0.0');
@@ -153,6 +153,13 @@ spec: { ports: [{ port: 99999 }] }
   await edited.ready(2);
   apps.push(await site.apply('d'));
   await on(apps.slice(1), '1.0.0');
+
+  await culprit.annotate({ paused: 'true' });
+  await culprit.shows('Waiting', 'Paused');
+  await site.helm(['upgrade', 'b', WORKBENCH]);
+  await edited.ready(4);
+  expect(await touchedBy('1.1.0')).toEqual(['a']);
+  await culprit.annotate({ paused: null });
 
   await editWatch({ chartVersion: '1.0.0' });
   await on(apps, '1.0.0');
@@ -175,4 +182,21 @@ test.concurrent("a bad edit of the watch's values halts too, and undoing it ends
   await site.writeWatches({ App: { retries: 0, rollout: {} } });
   await Promise.all([apps[0].ready(3), apps[1].ready(1), apps[2].ready(2)]);
   for (const app of apps) await app.waitFor(({ status }) => !status.rollout && !status.rolloutFailure);
+});
+
+test.concurrent('an upgrade that a crash cut short keeps its place and its new claim', async () => {
+  const { site, start, on, editWatch } = await fleet({ timeout: PATIENT, rollout: {} });
+  const operator = await start();
+  const apps = await Promise.all(['a', 'b', 'c'].map((name) => site.apply(name)));
+  await on(apps, '1.0.0');
+  await editWatch({ defaultValues: { claim: true, hooks: { 'post-upgrade': 'Hang' } } });
+  await until(() => site.get('Job', 'a-post-upgrade-2'));
+  const claims = async () => (await site.list('PersistentVolumeClaim')).map(({ metadata }) => metadata.uid);
+  const before = await claims();
+  await operator.kill();
+  await start();
+  await until(() => site.get('Job', 'a-post-upgrade-3'));
+  expect(await apps[0].revisions()).toEqual(['1 deployed', '2 failed', '3 pending-upgrade']);
+  expect(await claims()).toEqual(before);
+  expect(before).toHaveLength(1);
 });

@@ -89,6 +89,7 @@ test.concurrent('references and drift repair use the rights of the tenant', asyn
 test.concurrent("deleting a tenant's namespace finishes, though its rights go first", async () => {
   const own = await tenancy();
   await (await own.apply('leaving', { hooks: { 'pre-delete': 'Succeed' } })).ready(1);
+  await (await own.apply('orphan', {}, { annotations: { 'deletion-policy': 'orphan' } })).ready(1);
   const [binding] = await own.list('RoleBinding');
   await own.delete('RoleBinding', binding.metadata.name);
   await own.cluster.client.delete(`/api/v1/namespaces/${own.namespace}`);

@@ -33,7 +33,7 @@ export function failure(more = {}) {
 }
 
 export function finding(more = {}) {
-  return { object: { ref: { kind: 'Deployment', name: 'app' } }, drift: [], misowned: false, ...more };
+  return { object: { ref: { kind: 'Deployment', name: 'app' } }, drift: [], ...more };
 }
 
 /** A healthy release at revision 1, but for what is given. `wanted: null` is a chart that cannot be had. */
@@ -54,6 +54,7 @@ export function observation({
     notes: '',
     objects: new Map(),
     hooks: [],
+    hooksCollected: true,
     mask: (text) => text,
   };
   return {
@@ -70,7 +71,12 @@ export function observation({
     desired: wanted ? { inputs: wanted, material: {}, hold } : { hold },
     failures: {},
     stage: {},
-    live: good && { deployed, findings, outputs: {}, survey: { release: { name: 'app', namespace: 'default' } } },
+    live: good && {
+      deployed,
+      findings,
+      outputs: {},
+      survey: { owner: { collects: true }, release: { name: 'app', namespace: 'default' } },
+    },
     ...more,
   };
 }

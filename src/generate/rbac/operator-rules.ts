@@ -31,6 +31,8 @@ export function operatorRules({ watch, plural, discovery }: WatchedChart, scope:
     rule('', 'events', ['create', 'patch']),
     rule('', 'namespaces', ['get']),
     rule('', 'pods', READ),
+    // A StatefulSet finishes a rollback only when its failed pod is deleted.
+    ...(discovery.makes.some(({ kind }) => kind === 'StatefulSet') ? [rule('', 'pods', ['delete'])] : []),
     rule('autoscaling', 'horizontalpodautoscalers', READ),
     ...(watch.secretRefs.length > 0 || watch.allowValuesFrom ? [rule('', 'configmaps', READ)] : []),
     ...(serviceAccountName ? [rule('', 'serviceaccounts', ['impersonate'], [serviceAccountName])] : []),

@@ -80,7 +80,7 @@ async function desiredOf(
     newestDesired(fleet, own, { pin: controls.chartVersion, running }),
   );
   const staged = fleet.watch.rollout && controls.chartVersion === undefined && newest.material;
-  if (!staged || (good && !isRolledTo(running, newest.inputs))) return newest;
+  if (!staged || (running && !isRolledTo(running, newest.inputs))) return newest;
 
   const halt = await haltOf(fleet, release.namespace, context);
   const failure = candidate.resource.status?.rolloutFailure;

@@ -8,8 +8,6 @@ import { announce } from '../report.ts';
 import { diagnose, recordDeployFailure } from './record-failure.ts';
 import { invocationOf, type Result, type Step } from './step.ts';
 
-type StoredFiles = Partial<Record<'templates' | 'files', { name: string; data?: string }[]>>;
-
 /** Labels a release as ours. Only if it is what we would deploy do the labels say so; otherwise an upgrade follows. */
 export async function adopt(step: Step, revision: Revision): Promise<Result> {
   const { subject, observation } = step;
@@ -57,8 +55,7 @@ function differingPaths(left: ReleaseRecord, right: ReleaseRecord): string[] {
 }
 
 /** The chart's own files, without the times that Helm 4 adds. Its values are left out, since Helm rewrites them. */
-function sourceOf({ chart }: ReleaseRecord): string {
-  const { templates, files } = chart as StoredFiles;
+function sourceOf({ chart: { templates, files } }: ReleaseRecord): string {
   const all = [...(templates ?? []), ...(files ?? [])];
   return canonicalJson(Object.fromEntries(all.map(({ name, data }) => [name, data ?? ''])));
 }

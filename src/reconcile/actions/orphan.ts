@@ -4,6 +4,7 @@ import { announce } from '../report.ts';
 import type { Subject } from '../subject.ts';
 import { removeFinalizer } from './finalizer.ts';
 import { reachOf, type Result, type Step } from './step.ts';
+import { hasLostRights } from './terminating.ts';
 import { fullInventory } from './uninstall.ts';
 
 export async function orphan({ subject, observation }: Step): Promise<Result> {
@@ -19,7 +20,11 @@ export async function letGo(
   why: 'orphaned' | 'deselected',
 ): Promise<void> {
   const reach = reachOf(subject);
-  await disown(await findLive(await fullInventory(subject, history), reach), subject.resource, reach);
+  try {
+    await disown(await findLive(await fullInventory(subject, history), reach), subject.resource, reach);
+  } catch (error) {
+    if (!(await hasLostRights(subject, error))) throw error;
+  }
   for (const revision of history) {
     const marked = why === 'orphaned' && revision === history.at(-1);
     // Operator SDK makes the resource the owner of the records too.

@@ -5,10 +5,11 @@ import { announce } from '../report.ts';
 import { adopt } from './adopt.ts';
 import { install, upgrade } from './deploy.ts';
 import { addFinalizer, removeFinalizer } from './finalizer.ts';
-import { markHooks } from './mark-hooks.ts';
 import { orphan } from './orphan.ts';
+import { markHooks, spare } from './owners.ts';
 import { failTrial } from './record-failure.ts';
 import { repair } from './repair.ts';
+import { replacePod } from './replace-pod.ts';
 import { rollback } from './rollback.ts';
 import type { Result, Step } from './step.ts';
 import { uninstall } from './uninstall.ts';
@@ -31,7 +32,8 @@ export async function perform(step: Step, action: Exclude<Action, Rest>): Promis
 async function dispatch(step: Step, action: Exclude<Action, Rest>): Promise<Result | void> {
   const { subject } = step;
   const { records } = subject.services;
-  if (!['add-finalizer', 'repair', 'mark-hooks'].includes(action.type)) subject.memory.recordsInDoubt = true;
+  if (!['add-finalizer', 'repair', 'spare', 'mark-hooks', 'replace-pod'].includes(action.type))
+    subject.memory.recordsInDoubt = true;
   switch (action.type) {
     case 'add-finalizer':
       return addFinalizer(subject);
@@ -47,6 +49,10 @@ async function dispatch(step: Step, action: Exclude<Action, Rest>): Promise<Resu
       return rollback(step, action.to);
     case 'repair':
       return repair(step, action.findings);
+    case 'spare':
+      return spare(step, action.findings);
+    case 'replace-pod':
+      return replacePod(step, action.pod, action.of);
     case 'mark-hooks':
       return markHooks(step);
     case 'orphan':

@@ -1,11 +1,12 @@
 import { rollbackLabels, type Revision } from '../../helm/revision.ts';
-import type { KubeObject } from '../../kube/object.ts';
-import { identityOf, objectsIn, splitManifest } from '../../objects/manifest.ts';
+import { identityOf, locate, objectsIn, splitManifest, type ObjectRef } from '../../objects/manifest.ts';
+import { belongsElsewhere } from '../../objects/ownership.ts';
+import { findLive } from '../../objects/removal.ts';
 import { countFailure } from '../failure.ts';
 import { expectDeployed } from '../history.ts';
 import { announce } from '../report.ts';
 import { diagnose } from './record-failure.ts';
-import { invocationOf, type Result, type Step } from './step.ts';
+import { invocationOf, reachOf, type Result, type Step } from './step.ts';
 
 export async function rollback(step: Step, target: Revision): Promise<Result> {
   const { subject, observation } = step;
@@ -15,8 +16,8 @@ export async function rollback(step: Step, target: Revision): Promise<Result> {
   const number = latest.number + 1;
   // Going back to a copy of a revision still counts as going back to the original.
   const original = controls.rollbackTo ?? target.number;
-  if (latest.status === 'failed') await completeManifest(step, latest, target);
   await services.records.relabel(target, rollbackLabels(author, { ...target, number: original }, number));
+  if (latest !== target) await completeManifest(step, latest, target);
   try {
     await services.helm.rollback({
       ...invocationOf(step),
@@ -48,18 +49,22 @@ export async function rollback(step: Step, target: Revision): Promise<Result> {
 }
 
 /**
- * Helm refuses to roll back an object that exists but is not in the failed revision's manifest, which is the case
- * whenever a failed upgrade meant to remove one. Such objects are added to that manifest.
+ * Helm refuses to roll back an object that exists but is not in the latest manifest: one that a failed upgrade meant to
+ * remove, or a kept one that an upgrade dropped. Such objects are added to that manifest.
  */
-async function completeManifest({ subject }: Step, failed: Revision, target: Revision): Promise<void> {
+async function completeManifest({ subject }: Step, latest: Revision, target: Revision): Promise<void> {
   const { records } = subject.services;
-  const [record, { manifest }] = await Promise.all([records.read(failed), records.read(target)]);
-  const identity = ({ apiVersion, kind, metadata }: KubeObject): string =>
-    identityOf({ apiVersion, kind, name: metadata.name, namespace: metadata.namespace || failed.namespace });
-  const present = new Set(objectsIn(record.manifest).map(identity));
-  const lacking = splitManifest(manifest).filter((document) =>
-    objectsIn(document).some((object) => !present.has(identity(object))),
-  );
+  const reach = reachOf(subject);
+  const [record, { manifest }] = await Promise.all([records.read(latest), records.read(target)]);
+  const refsIn = (text?: string): Promise<ObjectRef[]> =>
+    Promise.all(objectsIn(text).map(async (object) => (await locate(object, latest.namespace, reach.discovery)).ref));
+  const present = new Set((await refsIn(record.manifest)).map(identityOf));
+  const lacking: string[] = [];
+  for (const document of splitManifest(manifest)) {
+    const dropped = (await refsIn(document)).filter((ref) => !present.has(identityOf(ref)));
+    if ((await findLive(dropped, reach)).some(({ live }) => !belongsElsewhere(live.metadata, reach.release)))
+      lacking.push(document);
+  }
   if (lacking.length > 0)
-    await records.write(failed, { ...record, manifest: [record.manifest, ...lacking].join('\n---') });
+    await records.write(latest, { ...record, manifest: [record.manifest, ...lacking].join('\n---') });
 }

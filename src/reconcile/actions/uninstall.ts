@@ -1,8 +1,7 @@
-import { messageOf } from '../../formats/errors.ts';
 import { UnreadableRecord, type ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { ignoring } from '../../kube/api-error.ts';
-import { NAMESPACES, pathOf, type KubeObject } from '../../kube/object.ts';
+import type { KubeObject } from '../../kube/object.ts';
 import { describe, identityOf, locate, objectsIn, splitManifest } from '../../objects/manifest.ts';
 import { belongsElsewhere, isKept } from '../../objects/ownership.ts';
 import {
@@ -23,23 +22,20 @@ import type { Subject } from '../subject.ts';
 import { removeFinalizer } from './finalizer.ts';
 import { diagnose } from './record-failure.ts';
 import { invocationOf, reachOf, type Result, type Step } from './step.ts';
-
-const FORBIDDEN = /is forbidden: User "/;
+import { isNamespaceTerminating, hasLostRights } from './terminating.ts';
 
 /** Removes the release and all that it made but kept objects, and only then lets the resource go. */
 export async function uninstall(step: Step): Promise<Result | undefined> {
   const { subject, observation } = step;
-  const terminating = await isNamespaceTerminating(subject);
   try {
-    const remaining = await removeRelease(step, terminating);
+    const remaining = await removeRelease(step, await isNamespaceTerminating(subject));
     subject.memory.learnt.uninstalled = true;
     const [first] = observation.controls.uninstallWait ? remaining : [];
     if (first) return void postpone(step, 'Uninstalling', `Waiting until ${describe(first.entry)} is gone`);
     announce(subject, { type: 'Normal', reason: 'Uninstalled', message: 'The release is uninstalled' });
   } catch (error) {
     const { reason, message } = await diagnose(step, error, 'UninstallError');
-    // A tenant's rights go with its namespace. Ours are never used in their place, and the namespace must not hang.
-    if (!(terminating && subject.actor.user && FORBIDDEN.test(messageOf(error)))) {
+    if (!(await hasLostRights(subject, error))) {
       announce(subject, { type: 'Warning', reason, message }, 'once');
       return postpone(step, reason, message);
     }
@@ -124,11 +120,6 @@ async function readIfWhole({ services }: Subject, revision: Revision): Promise<R
   return services.records
     .read(revision)
     .catch((error: unknown) => (error instanceof UnreadableRecord ? undefined : ignoring(404)(error)));
-}
-
-async function isNamespaceTerminating({ services, release }: Subject): Promise<boolean> {
-  const namespace = await services.client.get(pathOf(NAMESPACES, { name: release.namespace })).catch(ignoring(403));
-  return namespace?.metadata.deletionTimestamp !== undefined;
 }
 
 function postpone({ subject, observation }: Step, reason: Reason, message: string): Result {

@@ -22,6 +22,7 @@ export interface Candidate {
   /** What it would be given without a rollout. Undefined when something else keeps it from upgrading. */
   wanted?: Inputs;
   good?: Revision;
+  latest?: Revision;
   healthy: boolean;
 }
 
@@ -38,7 +39,7 @@ export function rolloutTargetOf({
 }
 
 /** Reports the resource to its rollout, and learns whether it may go ahead. */
-export function stageOf(subject: Subject, { controls, wanted, good, healthy }: Candidate): Stage {
+export function stageOf(subject: Subject, { controls, wanted, good, latest, healthy }: Candidate): Stage {
   const { fleet, resource, memory } = subject;
   const { rollout, watch } = fleet;
   const target = rolloutTargetOf(fleet);
@@ -60,30 +61,39 @@ export function stageOf(subject: Subject, { controls, wanted, good, healthy }: C
     status: status(failure ? 'Failed' : rollout.culprits.length > 0 ? 'Halted' : 'Waiting'),
   });
 
-  if (wanted?.chart !== target.chart || controls.chartVersion !== undefined) {
-    report('done');
-    return {};
-  }
-  if (!good) {
-    report('done');
-    if (!rollout.decided) return stay(wanted);
-    return rollout.culprits.length > 0 && rollout.lastGood ? stay(rollout.lastGood) : {};
-  }
-  // What a hand-made revision runs is unknown, so there is no earlier version to keep it on.
-  if (
-    !running ||
-    (running.chart === wanted.chart && (running.settings === wanted.settings || running.values === wanted.values))
-  ) {
-    const onTrial = good.trial?.staged === true;
+  const takesPart = wanted?.chart === target.chart && controls.chartVersion === undefined;
+  const arrived =
+    running?.chart === target.chart &&
+    (running.settings === fleet.values.digest || (takesPart && running.values === wanted.values));
+  if (arrived) {
+    const onTrial = good?.trial?.staged === true;
     if (!onTrial) memory.ledger.rolloutFailure = undefined;
     report(!onTrial ? 'done' : failure ? 'failed' : 'progressing');
     return onTrial ? { counts: target.key, status: status(failure ? 'Failed' : 'Progressing') } : {};
+  }
+  if (!takesPart) {
+    // A culprit that is paused, or has lost a source, still says that the change is bad. Only a retry excuses it.
+    if (failure?.retry !== controls.retry && controls.chartVersion) memory.ledger.rolloutFailure = undefined;
+    const blamed = memory.ledger.rolloutFailure !== undefined;
+    report(blamed ? 'failed' : 'done', blamed ? running : undefined);
+    return blamed ? { status: status('Failed') } : {};
+  }
+  // A new release has no version to stay on, and what a hand-made revision runs is unknown.
+  if (!running) {
+    report(failure ? 'failed' : 'done');
+    if (!rollout.decided) return stay(wanted);
+    return rollout.culprits.length > 0 && rollout.lastGood ? stay(rollout.lastGood) : {};
   }
   if (failure) {
     report('failed', running);
     const harmless = !failure.changedCluster && running.spec === wanted.spec;
     const mayRetry = rollout.decided && (rollout.culprits.length === 0 || failure.retry !== controls.retry || harmless);
     return mayRetry ? { counts: target.key, status: status('Failed') } : stay(running);
+  }
+  // An upgrade that a crash cut short still has its place.
+  if (latest?.trial?.staged && latest.inputs?.chart === wanted.chart && latest.inputs.settings === wanted.settings) {
+    report('progressing');
+    return { counts: target.key, status: status('Progressing') };
   }
   // One that was broken beforehand and has failed its turn retries on its own, and gives up its place.
   const hadItsTurn = standing === 'unhealthy' && memory.failedTarget === target.key;

@@ -1,6 +1,7 @@
 import { ignoring } from '../../kube/api-error.ts';
 import { ownershipPatch } from '../../objects/ownership.ts';
 import { findLive, isRemovable } from '../../objects/removal.ts';
+import type { Finding } from '../../objects/tracked-object.ts';
 import type { Live } from '../observation.ts';
 import { reachOf, type Step } from './step.ts';
 
@@ -12,5 +13,12 @@ export async function markHooks({ subject, observation }: Step): Promise<void> {
     const marks = ownershipPatch(live.metadata, survey.owner);
     if (marks) await survey.client.patch(path, { metadata: marks }).catch(ignoring(403, 404));
   }
-  deployed.hooksUnmarked = false;
+  deployed.hooksCollected = survey.owner.collects;
+}
+
+/** Corrects the objects' owner references, and leaves any drift as it is. */
+export async function spare({ observation }: Step, findings: Finding[]): Promise<void> {
+  const { survey } = observation.live as Live;
+  const policy = { ...survey.policy, mode: survey.policy.mode === 'off' ? 'off' : 'report' } as const;
+  for (const finding of findings) await finding.object.repair(finding, { ...survey, policy });
 }

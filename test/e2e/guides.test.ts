@@ -1,27 +1,30 @@
 import { readFileSync, symlinkSync } from 'node:fs';
 import path from 'node:path';
 import { execa } from 'execa';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { eventually, tempFolder, tools } from '../support/tools.ts';
 
 /** Each `sh` block, with the `text` block that follows it as part of its output. */
 const STEP = /```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g;
 
-test('the commands of the tutorial do what it says', async () => {
+test.concurrent.for([
+  ['tutorial.md', 9],
+  ['rollouts.md', 6],
+])('the commands of %s do what it says', async ([page, fewest], { onTestFinished }) => {
   const bin = tempFolder();
   for (const [name, file] of Object.entries({ chartwright: tools.chartwright, helm: tools.helm3 })) {
     symlinkSync(file, path.join(bin, name));
   }
   const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, KUBECONFIG: path.join(bin, 'no-cluster') };
   const root = tempFolder();
-  const steps = [...readFileSync('docs/tutorial.md', 'utf8').matchAll(STEP)];
-  expect(steps.length).toBeGreaterThan(8);
+  const steps = [...readFileSync(`docs/${page}`, 'utf8').matchAll(STEP)];
+  expect(steps.length).toBeGreaterThanOrEqual(fewest);
 
   let pasted = [];
   for (const [index, [, commands, expected = '']] of steps.entries()) {
     const cwd = index === 0 ? root : path.join(root, 'shop-operator');
     if (commands === 'chartwright sandbox\n') {
-      pasted = await startSandbox({ cwd, env });
+      pasted = await startSandbox({ cwd, env }, onTestFinished);
       continue;
     }
     const script = [...pasted, commands].join('\n');
@@ -32,7 +35,7 @@ test('the commands of the tutorial do what it says', async () => {
 });
 
 /** Gives the lines that it asks the user to paste. */
-async function startSandbox(options) {
+async function startSandbox(options, onTestFinished) {
   const sandbox = execa('chartwright', ['sandbox'], { ...options, all: true, reject: false });
   onTestFinished(async () => {
     sandbox.kill();
