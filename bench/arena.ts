@@ -42,6 +42,7 @@ export async function inArena<Result>(setting: Setting, use: (arena: Arena) => P
   const signal = AbortSignal.any([setting.signal, breaker.signal]);
   const plane = await ControlPlane.start({ servers, audit: true, signal });
   void plane.crashed.then((error) => breaker.abort(error));
+  if (!options.controllers) await plane.stopControllers();
   const { folder, audit, kubeconfigs } = plane.layout;
   const controlPlanePids = plane.pids;
   const client = clientFor(kubeconfigs.admin);

@@ -1,4 +1,5 @@
 import { execFile } from 'node:child_process';
+import { TUNING } from '../src/helm/binary.ts';
 import type { Arena } from './arena.ts';
 import { valuesWith, type Contender } from './contender.ts';
 import type { Site } from './fleet.ts';
@@ -50,7 +51,7 @@ export class BareHelm implements Contender {
   private helm(args: string[], input?: string): Promise<string> {
     const { project, environment, signal } = this.arena;
     return new Promise((resolve, reject) => {
-      const options = { env: { ...environment, GOGC: '400' }, signal };
+      const options = { env: { ...environment, ...TUNING }, signal };
       const { pid = 0, stdin } = execFile(project.helm, args, options, (error, stdout) => {
         this.running.delete(pid);
         if (error) reject(error);

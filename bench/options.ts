@@ -8,6 +8,7 @@ export interface Options {
   count: number;
   perNamespace: number;
   large?: boolean;
+  controllers: boolean;
   phases: PhaseName[];
   idle: number;
   samples: number;
@@ -36,6 +37,7 @@ export function parseOptions(): Options {
     .option('--count <number>', 'resources in the fleet', count, 100)
     .option('--per-namespace <number>', 'resources that share a namespace', count, 100)
     .option('--large', 'add 100 objects to the chart')
+    .option('--no-controllers', "stop the cluster's controllers, whose work on pods shares the cores")
     .option('--phases <names>', 'which to run; install always does', listOf(oneOf(usualPhases)), usualPhases)
     .addOption(timed('--idle <duration>', 'length of the idle phase').default(60_000, '1m'))
     .option('--samples <number>', 'edits or drifts to time in each phase, one a resource at most', count, 20)

@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import { tuneEngine } from '../runtime/engine.ts';
 import { address, count, duration, logLevel, oneOf, switchFlag } from './flag-values.ts';
 import type { RunFlags } from './run-options.ts';
 
@@ -37,7 +38,8 @@ export function runCommand(): Command {
       .argParser(address)
       .default({ port: 8081 }, ':8081'),
     new Option('--metrics-bind-address <address>', 'where /metrics is served, or 0')
-      .argParser(address)
+      // controller-runtime takes an empty one for the default.
+      .argParser((text) => address(text || ':8080'))
       .default({ port: 8080 }, ':8080'),
     new Option('--metrics-addr <address>', 'deprecated: use --metrics-bind-address')
       .argParser(address)
@@ -63,6 +65,7 @@ export function runCommand(): Command {
 
   // Operator SDK ignores stray words, and manifests that repeat the entry point's "run" rely on it.
   return command.allowExcessArguments().action(async (given: RunFlags) => {
+    tuneEngine();
     const [{ toServeOptions }, { serve }, { readLimits }] = await Promise.all([
       import('./run-options.ts'),
       import('../runtime/serve.ts'),

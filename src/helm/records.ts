@@ -91,7 +91,7 @@ function decode({ metadata, data }: RecordSecret): ReleaseRecord {
   } catch {
     // The parser's own error would quote the record, which holds secrets.
     throw new UnreadableRecord(
-      `the release record ${metadata.name} cannot be read. Delete that Secret to have it rebuilt`,
+      `the release record ${metadata.name} cannot be read. Restore that Secret, or delete it to have it rebuilt, which may change the chart's random values`,
     );
   }
 }

@@ -18,7 +18,7 @@ export interface Owner {
   collects: boolean;
 }
 
-type Identity = Pick<Owner, 'apiVersion' | 'kind' | 'name'>;
+export type OwnerName = Pick<Owner, 'apiVersion' | 'kind' | 'namespace' | 'name'>;
 
 export function isKept({ annotations }: Metadata): boolean {
   return annotations?.['helm.sh/resource-policy']?.trim().toLowerCase() === 'keep';
@@ -73,11 +73,18 @@ export function misownershipOf(metadata: Metadata, owner: Owner): Misownership |
 }
 
 /** By name and not by UID, so that a reference to the resource as it was before a restore goes too. */
-export function withoutOwner({ ownerReferences = [] }: Metadata, owner: Identity): OwnerReference[] {
+export function withoutOwner({ ownerReferences = [] }: Metadata, owner: OwnerName): OwnerReference[] {
   return ownerReferences.filter(
     ({ apiVersion, kind, name }) =>
       !(groupOf(apiVersion) === groupOf(owner.apiVersion) && kind === owner.kind && name === owner.name),
   );
+}
+
+export function namesAnotherOwner(metadata: Metadata, owner: OwnerName): boolean {
+  const annotated = Object.entries(ownerAnnotations(owner)).some(
+    ([name, ours]) => (metadata.annotations?.[name] ?? ours) !== ours,
+  );
+  return annotated || withoutOwner(metadata, owner).some(({ controller }) => controller);
 }
 
 function referenceTo({ apiVersion, kind, name, uid }: Owner, others: OwnerReference[]): OwnerReference {
@@ -85,7 +92,7 @@ function referenceTo({ apiVersion, kind, name, uid }: Owner, others: OwnerRefere
   return { apiVersion, kind, name, uid, blockOwnerDeletion: true, ...(!controlled && { controller: true }) };
 }
 
-function ownerAnnotations({ apiVersion, kind, namespace = '', name }: Owner): Record<string, string> {
+function ownerAnnotations({ apiVersion, kind, namespace = '', name }: OwnerName): Record<string, string> {
   return {
     'operator-sdk/primary-resource': `${namespace}/${name}`,
     'operator-sdk/primary-resource-type': `${kind}.${groupOf(apiVersion)}`,

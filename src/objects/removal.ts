@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import { groupOf, pathOf, type KubeObject } from '../kube/object.ts';
 import { hooksIn, identityOf, locate, objectsIn, type ObjectRef } from './manifest.ts';
-import { belongsElsewhere, belongsTo, isKept, withoutOwner } from './ownership.ts';
+import { belongsElsewhere, belongsTo, isKept, namesAnotherOwner, withoutOwner, type OwnerName } from './ownership.ts';
 
 /** Deleting one of these takes others' objects with it, so a hook that made one leaves it. */
 const CONTAINER_KINDS = ['Namespace', 'CustomResourceDefinition'];
@@ -17,6 +17,7 @@ export interface Reach {
   client: KubeClient;
   discovery: Discovery;
   release: ReleaseId;
+  owner: OwnerName;
 }
 
 export interface LiveEntry {
@@ -48,16 +49,18 @@ export async function findLive(inventory: InventoryEntry[], { client, discovery 
 }
 
 /** Whether the object is still this release's, and not marked to be kept. */
-export function isRemovable({ entry, live: { metadata } }: LiveEntry, release: ReleaseId): boolean {
+export function isRemovable({ entry, live: { metadata } }: LiveEntry, { release, owner }: Reach): boolean {
   if (isKept(metadata)) return false;
   if (!entry.hook) return belongsTo(metadata, release);
   const isHook = metadata.annotations?.['helm.sh/hook'] !== undefined;
-  return isHook && !belongsElsewhere(metadata, release) && !CONTAINER_KINDS.includes(entry.kind);
+  // Helm puts no release's name on a hook, and releases may share one.
+  const others = belongsElsewhere(metadata, release) || namesAnotherOwner(metadata, owner);
+  return isHook && !others && !CONTAINER_KINDS.includes(entry.kind);
 }
 
 /** Deletes what may be deleted, and resolves with that. */
 export async function remove(inventory: InventoryEntry[], reach: Reach): Promise<LiveEntry[]> {
-  const doomed = (await findLive(inventory, reach)).filter((found) => isRemovable(found, reach.release));
+  const doomed = (await findLive(inventory, reach)).filter((found) => isRemovable(found, reach));
   for (const { path, live } of doomed.toReversed()) {
     if (!live.metadata.deletionTimestamp) await reach.client.delete(path, { uid: live.metadata.uid });
   }
@@ -65,10 +68,10 @@ export async function remove(inventory: InventoryEntry[], reach: Reach): Promise
 }
 
 /** Takes the owner's reference off the objects, so that the garbage collector leaves them. */
-export async function disown(objects: LiveEntry[], owner: KubeObject, { client }: Reach): Promise<void> {
+export async function disown(objects: LiveEntry[], { client, owner }: Reach): Promise<void> {
   for (const { path, live } of objects) {
     const { resourceVersion, ownerReferences: before = [] } = live.metadata;
-    const ownerReferences = withoutOwner(live.metadata, { ...owner, name: owner.metadata.name });
+    const ownerReferences = withoutOwner(live.metadata, owner);
     if (ownerReferences.length < before.length)
       await client.patch(path, { metadata: { resourceVersion, ownerReferences } });
   }

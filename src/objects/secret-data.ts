@@ -29,7 +29,7 @@ export function secretTextsIn(objects: KubeObject[]): string[] {
     .map((encoded) => Buffer.from(String(encoded ?? ''), 'base64').toString());
 }
 
-export function withMaskedData(object: KubeObject): KubeObject {
+function withMaskedData(object: KubeObject): KubeObject {
   if (!isSecret(object)) return object;
   const stored = withStoredData(object);
   return { ...stored, data: Object.fromEntries(Object.keys(stored.data as object).map((key) => [key, MASK])) };

@@ -115,9 +115,10 @@ export class TrackedObject {
         current = live
           ? await survey.client.patch(path, patchFor(departures, live), { type: 'json' })
           : await this.recreate(resource, survey);
-        this.contest = afterRepair(this.contest, { paths, noticedAt, now: Date.now() });
         this.verdict = undefined;
       }
+      // Owner marks can be fought over too.
+      this.contest = afterRepair(this.contest, { paths, noticedAt, now: Date.now() });
       if (current) await this.stamp(current, path, survey);
       return paths;
     } catch (error) {
@@ -166,8 +167,11 @@ export class TrackedObject {
       departures = await confirmDrift({ desired, live, path: pathOf(resource, this.ref), policy, client });
     }
     const drift = !live && this.isMissed(policy) ? [''] : departures.map(({ path }) => toPointer(path));
-    const noticedAt = this.verdict?.drift.join() === drift.join() ? this.verdict.noticedAt : Date.now();
+
     const misowned = ours ? misownershipOf(live.metadata, owner) : undefined;
+    const standing =
+      this.verdict?.drift.join() === drift.join() && this.verdict.misowned === misowned ? this.verdict : undefined;
+    const noticedAt = standing?.noticedAt ?? Date.now();
     this.verdict = { fingerprint: summary?.fingerprint, terms, drift, misowned, noticedAt };
     this.lastRead = summary;
     return { live, departures };

@@ -65,7 +65,7 @@ export function verdictOf(observation: Observation, action: Action): Verdict {
 }
 
 /** Names the first object that is not healthy and its cause, and counts the others. */
-export function troubleIn({ findings, deployed }: Live): string | undefined {
+function troubleIn({ findings, deployed }: Live): string | undefined {
   const troubles = findings.flatMap(({ object, trouble }) => (trouble ? [`${describe(object.ref)} ${trouble}`] : []));
   if (troubles.length === 0) return undefined;
   const shown = troubles.slice(0, 3).map((trouble) => shorten(deployed.mask(trouble), LONGEST_MESSAGE / 3));

@@ -75,6 +75,11 @@ export class ControlPlane {
     return this.end('apiServer');
   }
 
+  /** From then on no workload gets pods, and nothing is garbage collected. */
+  stopControllers(): Promise<void> {
+    return this.end('controllerManager');
+  }
+
   async stop(): Promise<void> {
     this.stopNode?.();
     await Promise.all([...this.daemons.keys()].map((name) => this.end(name)));

@@ -47,6 +47,7 @@ test.each([
     '--metrics-addr=127.0.0.1:9',
     { metrics: { address: { host: '127.0.0.1', port: 9 } }, warnings: [expect.any(String)] },
   ],
+  ['--metrics-bind-address=', { metrics: { address: { port: 8080 } } }],
   ['--metrics-bind-address=[::1]:8443', { metrics: { address: { host: '::1', port: 8443 } } }],
   ['--metrics-bind-address=0 --health-probe-bind-address 0', { metrics: undefined, probes: undefined }],
   ['--metrics-addr=0', { metrics: undefined }],

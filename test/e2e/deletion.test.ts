@@ -93,6 +93,18 @@ describe.concurrent('deletion', () => {
     expect(await site.get('ClusterRole', namespace)).toBeUndefined();
   });
 
+  test('spares a hook of a fixed name that another release has made since', async () => {
+    const spec = { extraObjects: [configMap('shared-hook', { annotations: { 'helm.sh/hook': 'pre-install' } })] };
+    const first = await site.apply('sharer-1', spec);
+    await first.ready(1);
+    const second = await site.apply('sharer-2', spec);
+    await second.ready(1);
+    await first.delete();
+    expect(await site.get('ConfigMap', 'shared-hook')).toBeDefined();
+    await second.delete();
+    expect(await site.get('ConfigMap', 'shared-hook')).toBeUndefined();
+  });
+
   test('cuts an install short', async () => {
     const role = `${site.namespace}-halfway`;
     const app = await site.apply('halfway', { hooks: { 'post-install': 'Hang' }, extraObjects: [clusterRole(role)] });

@@ -194,9 +194,10 @@ test.concurrent('an upgrade that a crash cut short keeps its place and its new c
   const claims = async () => (await site.list('PersistentVolumeClaim')).map(({ metadata }) => metadata.uid);
   const before = await claims();
   await operator.kill();
-  await start();
+  const successor = await start();
   await until(() => site.get('Job', 'a-post-upgrade-3'));
   expect(await apps[0].revisions()).toEqual(['1 deployed', '2 failed', '3 pending-upgrade']);
   expect(await claims()).toEqual(before);
   expect(before).toHaveLength(1);
+  await successor.stop();
 });

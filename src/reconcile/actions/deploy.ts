@@ -20,8 +20,13 @@ export async function install(step: Step): Promise<Result> {
   const { history, controls, watch, status } = observation;
   const { description, hooks } = controls.verbs.install;
   // With its record lost and its objects there, the release only needs its record back: no real change, so no hooks.
-  const survivors = status.deployedRelease ? await findLive(status.inventory ?? [], reachOf(subject)) : [];
-  const rebuilding = survivors.some((found) => !found.entry.hook && isRemovable(found, subject.release));
+  const reach = reachOf(subject);
+  const survivors = status.deployedRelease ? await findLive(status.inventory ?? [], reach) : [];
+  const rebuilding = survivors.some((found) => !found.entry.hook && isRemovable(found, reach));
+  if (rebuilding) {
+    const message = 'The release record is lost and is being rebuilt. Values that the chart draws at random may change';
+    announce(subject, { type: 'Warning', reason: 'RecordLost', message }, 'once');
+  }
   return deploy(step, {
     verb: 'install',
     run: (options) =>

@@ -21,7 +21,7 @@ export async function letGo(
 ): Promise<void> {
   const reach = reachOf(subject);
   try {
-    await disown(await findLive(await fullInventory(subject, history), reach), subject.resource, reach);
+    await disown(await findLive(await fullInventory(subject, history), reach), reach);
   } catch (error) {
     if (!(await hasLostRights(subject, error))) throw error;
   }

@@ -8,8 +8,9 @@ import { reachOf, type Step } from './step.ts';
 /** Gives what hooks have left the same owner as other objects, so that it also goes if Operator SDK uninstalls. */
 export async function markHooks({ subject, observation }: Step): Promise<void> {
   const { deployed, survey } = observation.live as Live;
-  const found = (await findLive(deployed.hooks, reachOf(subject)).catch(ignoring(403))) ?? [];
-  for (const { path, live } of found.filter((hook) => isRemovable(hook, subject.release))) {
+  const reach = reachOf(subject);
+  const found = (await findLive(deployed.hooks, reach).catch(ignoring(403))) ?? [];
+  for (const { path, live } of found.filter((hook) => isRemovable(hook, reach))) {
     const marks = ownershipPatch(live.metadata, survey.owner);
     if (marks) await survey.client.patch(path, { metadata: marks }).catch(ignoring(403, 404));
   }

@@ -29,6 +29,11 @@ export function invocationOf({
   };
 }
 
-export function reachOf({ actor, services, release }: Subject): Reach {
-  return { client: actor.client, discovery: services.discovery, release };
+export function reachOf({ actor, services, release, resource }: Subject): Reach {
+  const {
+    apiVersion,
+    kind,
+    metadata: { namespace, name },
+  } = resource;
+  return { client: actor.client, discovery: services.discovery, release, owner: { apiVersion, kind, namespace, name } };
 }

@@ -73,10 +73,9 @@ async function removeRelease(step: Step, terminating: boolean): Promise<LiveEntr
     await report(subject, observation, { type: 'uninstall' });
 
   const live = await findLive(inventory, reach);
-  const spared = live.filter((found) => !isRemovable(found, subject.release));
+  const spared = live.filter((found) => !isRemovable(found, reach));
   await disown(
     spared.filter(({ live }) => isKept(live.metadata)),
-    subject.resource,
     reach,
   );
   const latest = history.at(-1);
