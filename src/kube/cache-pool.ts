@@ -91,7 +91,10 @@ export class CachePool<Kept extends Entry> {
   ): Promise<Cache<Kept>> {
     const cache = this.open(resource, namespace);
     cache.follow(topic, subscriber);
-    await cache.informer.started;
+    const { informer } = cache;
+    if (subscriber.hurried && !informer.synced && !informer.failure)
+      void informer.started.then(() => subscriber.wake('listed'));
+    else await informer.started;
     return cache;
   }
 

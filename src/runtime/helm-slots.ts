@@ -1,5 +1,6 @@
 import { FairQueue, Priority } from './fair-queue.ts';
 import { processStateOf } from './process-state.ts';
+import { RightOfWay } from './right-of-way.ts';
 
 const SAMPLE_MS = 250;
 
@@ -32,7 +33,12 @@ export class HelmSlots {
   private readonly holders = new Set<Holder>();
   private closed = false;
 
-  constructor(private readonly limits: { working: number; total: number }) {}
+  constructor(
+    private readonly limits: { working: number; total: number },
+    private readonly way = new RightOfWay(),
+  ) {
+    way.onFree(() => this.grant());
+  }
 
   get counts(): { working: number; waiting: number } {
     const working = [...this.holders].filter((holder) => holder.working).length;
@@ -74,6 +80,7 @@ export class HelmSlots {
   }
 
   private hasRoom(priority: Priority): boolean {
+    if (priority !== Priority.person && this.way.held) return false;
     const working = [...this.holders].filter((holder) => holder.working);
     // One person's change need not wait for a rollout's processes to end.
     const overtakes = priority === Priority.person && !working.some((holder) => holder.priority === Priority.person);

@@ -20,6 +20,7 @@ import { Controller } from './controller.ts';
 import { Priority } from './fair-queue.ts';
 import { HelmSlots } from './helm-slots.ts';
 import type { ResourceJob } from './resource-job.ts';
+import { RightOfWay } from './right-of-way.ts';
 import type { OperatorSettings } from './settings.ts';
 import type { OperatorSnapshot, Telemetry } from './telemetry.ts';
 import { openToolkit, type Toolkit } from './toolkit.ts';
@@ -40,7 +41,8 @@ export interface OperatorOptions {
 /** Wires the parts together: one controller for each watch, over one queue, one set of caches and one helm. */
 export class Operator {
   private readonly controllers = new Map<string, Controller>();
-  private readonly queue = new WorkQueue();
+  private readonly way = new RightOfWay();
+  private readonly queue = new WorkQueue(this.way);
   private readonly slots: HelmSlots;
   private readonly services: Services;
   private readonly configuration: Configuration;
@@ -54,7 +56,10 @@ export class Operator {
   ) {
     const { settings, client, log, telemetry } = options;
     const caching = { client, log, clusterWide: settings.namespaces.length === 0 };
-    this.slots = new HelmSlots({ working: settings.maxConcurrentReconciles, total: settings.maxHelmProcesses });
+    this.slots = new HelmSlots(
+      { working: settings.maxConcurrentReconciles, total: settings.maxHelmProcesses },
+      this.way,
+    );
     this.services = {
       client,
       telemetry,

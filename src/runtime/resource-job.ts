@@ -99,6 +99,7 @@ export class ResourceJob implements Job {
     this.dispose();
     if (!fleet) return host.retire(this);
     const started = (this.startedAt = performance.now());
+    this.subscriber.hurried = next?.trigger === 'spec';
     const subject = this.subjectFor(fleet, {
       trigger: next?.trigger,
       priority: next?.priority ?? Priority.event,

@@ -1,4 +1,5 @@
 import { FairQueue, Priority } from './fair-queue.ts';
+import { RightOfWay } from './right-of-way.ts';
 
 /** Reconciles that read and patch at once. Those that wait for helm, or run it, do not count. */
 const WORKERS = 8;
@@ -17,6 +18,10 @@ export class WorkQueue {
   private readonly running = new Map<Job, { done: Promise<void>; again?: Priority }>();
   private busyWorkers = 0;
   private open = false;
+
+  constructor(private readonly way = new RightOfWay()) {
+    way.onFree(() => this.pump());
+  }
 
   add(job: Job, priority: Priority): void {
     const run = this.running.get(job);
@@ -38,17 +43,22 @@ export class WorkQueue {
   }
 
   private pump(): void {
-    while (
-      this.open &&
-      this.busyWorkers < WORKERS + (this.waiting.front === Priority.background ? 0 : RESERVED_WORKERS)
+    for (
+      let priority = this.waiting.front;
+      priority !== undefined && this.hasRoom(priority);
+      priority = this.waiting.front
     ) {
-      const job = this.waiting.take();
-      if (!job) return;
-      this.launch(job);
+      const done = this.launch(this.waiting.take() as Job);
+      if (priority === Priority.person) this.way.holdUntil(done);
     }
   }
 
-  private launch(job: Job): void {
+  private hasRoom(priority: Priority): boolean {
+    if (priority !== Priority.background) return this.open && this.busyWorkers < WORKERS + RESERVED_WORKERS;
+    return this.open && this.busyWorkers < WORKERS && !this.way.held;
+  }
+
+  private launch(job: Job): Promise<void> {
     let holdsWorker = true;
     const freeWorker = (): void => {
       if (holdsWorker) this.busyWorkers--;
@@ -65,5 +75,6 @@ export class WorkQueue {
         freeWorker();
       });
     this.running.set(job, { done });
+    return done;
   }
 }

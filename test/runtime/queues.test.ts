@@ -43,3 +43,26 @@ test("one person's change overtakes a rollout's helm processes, within the cap o
   overtaking.end();
   expect([slots.isWaiting(next), slots.isWaiting(second)]).toEqual([true, false]);
 });
+
+test("background work waits for a person's change, but not for one that lasts", async () => {
+  const queue = new WorkQueue();
+  const order = [];
+  const job = (name, work) => ({ namespace: '', run: () => work().then(() => void order.push(name)) });
+  const background = job('background', async () => {});
+  queue.add(background, Priority.background);
+  queue.add(
+    job('person', () => new Promise((resolve) => setImmediate(resolve))),
+    Priority.person,
+  );
+  queue.start();
+  await expect.poll(() => order).toEqual(['person', 'background']);
+
+  const stuck = new WorkQueue();
+  stuck.add(background, Priority.background);
+  stuck.add(
+    job('stuck', () => new Promise(() => {})),
+    Priority.person,
+  );
+  stuck.start();
+  await expect.poll(() => order, { timeout: 30_000 }).toEqual(['person', 'background', 'background']);
+});
