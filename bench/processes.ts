@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 
 const TICKS_PER_SECOND = 100;
 
-export function childrenOf(pid: number): number[] {
+function childrenOf(pid: number): number[] {
   const threads = unlessGone(() => readdirSync(`/proc/${pid}/task`)) ?? [];
   return threads.flatMap((thread) => read(pid, `task/${thread}/children`).match(/\d+/g)?.map(Number) ?? []);
 }

@@ -26,7 +26,7 @@ export function valuesInput(values: JsonObject): { args: string[]; input: string
 }
 
 /** `path=digits` for each whole number. */
-export function* integerAssignments(values: JsonObject): Generator<string> {
+function* integerAssignments(values: JsonObject): Generator<string> {
   for (const [path, value] of leavesOf(values)) {
     if (typeof value === 'bigint' && value === BigInt.asIntN(64, value) && path.every(canBeNamed)) {
       yield `${setPath(path)}=${value}`;

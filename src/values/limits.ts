@@ -1,7 +1,7 @@
 import { stringifyJson, type Json, type JsonObject } from '../formats/json.ts';
 
 /** A release record holds no more. */
-export const LARGEST_VALUES_BYTES = 1024 * 1024;
+const LARGEST_VALUES_BYTES = 1024 * 1024;
 /** Helm's `--set`, which carries whole numbers, goes no deeper. */
 const DEEPEST_NESTING = 30;
 /** Whole numbers travel as arguments, with their paths, and all arguments together have a limit. */

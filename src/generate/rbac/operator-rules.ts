@@ -46,7 +46,7 @@ export function operatorRules({ watch, plural, discovery }: WatchedChart, scope:
   ];
 }
 
-export function isClusterScoped({ group, kind }: GroupKind): boolean {
+function isClusterScoped({ group, kind }: GroupKind): boolean {
   const builtIn = builtInKind(kind);
   return builtIn?.group === group && builtIn.clusterScoped;
 }

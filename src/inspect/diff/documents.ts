@@ -31,7 +31,7 @@ export async function readDocuments(names: string[], stdin: AsyncIterable<Buffer
 }
 
 /** Each document stands or falls alone. */
-export function parseDocuments(text: string, file: string): Document[] {
+function parseDocuments(text: string, file: string): Document[] {
   const { documents, lineAt } = parseHelmDocuments(text);
   return documents.flatMap((document): Document[] => {
     const [error] = document.errors;
