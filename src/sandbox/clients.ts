@@ -1,11 +1,15 @@
 import { existsSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
 import path from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { execa } from 'execa';
+import { messageOf } from '../formats/errors.ts';
 import type { ApiResource, KubeObject } from '../kube/object.ts';
 import type { Layout } from './layout.ts';
 
 const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const POLL_MS = 100;
+const SERVED_WITHIN_MS = 30_000;
 
 interface ClientsOptions {
   layout: Layout;
@@ -63,7 +67,7 @@ export class Clients {
     await this.apply(source, ['--server-side']);
     const { items } = JSON.parse(await this.kubectl(['get', 'crds', '--output=json'])) as { items: Crd[] };
     if (items.length === 0) throw new Error(`${source} holds no CustomResourceDefinition`);
-    await this.kubectl(['wait', '--for=condition=Established', 'crds', '--all']);
+    await this.untilServed(items.map(({ metadata }) => metadata.name));
     return items.map(({ spec: { group, scope, names, versions } }) => ({
       apiVersion: `${group}/${versions.find(({ served }) => served)?.name}`,
       kind: names.kind,
@@ -79,6 +83,19 @@ export class Clients {
     await this.kubectl(['apply', ...input, ...flags]).catch((error: Error) => {
       throw new Error(`cannot apply ${source}: ${error.message}`);
     });
+  }
+
+  /** `kubectl wait` fails on a CRD that has no conditions yet, and discovery lags behind Established. */
+  private async untilServed(crds: string[]): Promise<void> {
+    const deadline = Date.now() + SERVED_WITHIN_MS;
+    for (;;) {
+      try {
+        return void (await this.kubectl(['get', crds.join(',')]));
+      } catch (error) {
+        if (Date.now() > deadline) throw new Error(`a CRD is not served: ${messageOf(error)}`, { cause: error });
+      }
+      await delay(POLL_MS, undefined, { signal: this.options.signal });
+    }
   }
 
   private async kubectl(args: string[]): Promise<string> {

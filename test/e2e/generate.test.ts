@@ -13,7 +13,9 @@ const cluster = sharedCluster();
 
 async function install(project, overlay) {
   await cluster.kubectl(['apply', '--warnings-as-errors', '-k', project.at(`config/${overlay}`)]);
-  await cluster.kubectl(['wait', '--for=condition=Established', '-f', project.at('config/crd/bases')]);
+  // Not `kubectl wait`, which fails on a CRD that has no conditions yet.
+  const crd = await cluster.kubectl(['get', '-f', project.at('config/crd/bases'), '-o=jsonpath={.metadata.name}']);
+  await eventually(() => cluster.kubectl(['get', crd]));
 }
 
 async function runAsItsAccount(project, env?) {
