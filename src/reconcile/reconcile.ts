@@ -2,6 +2,7 @@ import { messageOf } from '../formats/errors.ts';
 import { canonicalJson } from '../formats/json.ts';
 import { UnreadableRecord } from '../helm/records.ts';
 import { ApiError, hasCode } from '../kube/api-error.ts';
+import { findCondition } from '../kube/object.ts';
 import type { ReleaseState } from '../runtime/telemetry.ts';
 import { needsHelm, perform } from './actions/perform.ts';
 import { decide, isInSync, type Action, type Rest } from './decide.ts';
@@ -18,6 +19,8 @@ import { verdictOf } from './verdict.ts';
 
 /** Work that is over sooner is not worth a status write of its own. */
 const SLOW_WORK_MS = 1000;
+/** Another try mostly ends in the same error, which says more than that helm is at work. */
+const SLOW_RETRY_MS = 30_000;
 /** After this many steps others get their turn. */
 const MOST_STEPS = 12;
 
@@ -97,13 +100,20 @@ async function performReporting(
       subject.log.debug({ error: messageOf(error) }, 'Status not written'),
     );
   };
-  const timer = turn && setTimeout(tell, SLOW_WORK_MS);
+  const timer = turn && setTimeout(tell, showsFailure(subject, observation, action) ? SLOW_RETRY_MS : SLOW_WORK_MS);
   try {
     await perform({ subject, observation, turn }, action);
   } finally {
     clearTimeout(timer);
     await reporting;
   }
+}
+
+function showsFailure(subject: Subject, observation: Observation, action: Action): boolean {
+  const { failure } = verdictOf(observation, action);
+  const status = statusOf(subject);
+  const current = status.observedGeneration === observation.resource.metadata.generation;
+  return current && failure !== undefined && findCondition(status, 'Ready')?.message === failure.message;
 }
 
 function hasUnsavedFailures(subject: Subject): boolean {

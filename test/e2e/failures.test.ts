@@ -3,7 +3,7 @@ import { chmod, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ALL_VERBS, conditionOf, configMap, countOf, project } from '../support/project.ts';
-import { until } from '../support/tools.ts';
+import { tools, until } from '../support/tools.ts';
 
 describe.concurrent('a bad resource', () => {
   let site, operator;
@@ -112,6 +112,21 @@ test.concurrent(
     expect(await operator.probe('/healthz')).toBe(200);
   },
 );
+
+test.concurrent('a slow retry leaves the error in status', async () => {
+  const site = await project({ App: {} });
+  const helm = path.join(site.folder, 'slow-helm');
+  await writeFile(helm, '#!/bin/sh\n[ "$1" != install ] || sleep 1.5\nexec "$REAL_HELM" "$@"\n', { mode: 0o755 });
+  const operator = await site.start({ helm, env: { REAL_HELM: tools.helm3 } });
+  const app = await site.apply('slow', { refuse: 'not today' });
+  await app.shows('Ready', 'InstallError', /not today/);
+  const version = async () => (await app.get()).metadata.resourceVersion;
+  const before = await version();
+  const failures = () => countOf(operator, 'chartwright_actions_total', 'action="install",result="failure"');
+  const tries = await failures();
+  await until(async () => (await failures()) >= tries + 2);
+  expect(await version()).toBe(before);
+});
 
 describe.concurrent('the start is refused', () => {
   async function refusal(site, options?) {
