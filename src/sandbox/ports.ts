@@ -1,4 +1,6 @@
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
 import { createServer } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';
@@ -7,16 +9,22 @@ export const LOOPBACK = '127.0.0.1';
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(10_000, 32_768);
-    if (await isFree(port)) return port;
+    if (await reserve(port)) return port;
   }
 }
 
-function isFree(port: number): Promise<boolean> {
-  return new Promise((resolve, reject) => {
+/** The UDP port of that number stays bound while this process lives, so that no other sandbox draws it too. */
+export async function reserve(port: number): Promise<boolean> {
+  const marker = createSocket('udp4').unref();
+  try {
+    await once(marker.bind(port, LOOPBACK), 'listening');
     const server = createServer();
-    server.on('error', (error: NodeJS.ErrnoException) =>
-      error.code === 'EADDRINUSE' ? resolve(false) : reject(error),
-    );
-    server.listen(port, LOOPBACK, () => server.close(() => resolve(true)));
-  });
+    await once(server.listen(port, LOOPBACK), 'listening');
+    await once(server.close(), 'close');
+    return true;
+  } catch (error) {
+    marker.close();
+    if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return false;
+    throw error;
+  }
 }

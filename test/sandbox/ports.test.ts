@@ -1,0 +1,21 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { expect, onTestFinished, test } from 'vitest';
+import { freePort, LOOPBACK, reserve } from '../../src/sandbox/ports.ts';
+
+async function listenOn(port) {
+  const server = createServer();
+  onTestFinished(() => void server.close());
+  await once(server.listen(port, LOOPBACK), 'listening');
+  return server.address().port;
+}
+
+test('a drawn port is not drawn again before its server has bound it', async () => {
+  const port = await freePort();
+  expect(await reserve(port)).toBe(false);
+  expect(await listenOn(port)).toBe(port);
+});
+
+test('a port that a server has bound is passed over', async () => {
+  expect(await reserve(await listenOn(0))).toBe(false);
+});
