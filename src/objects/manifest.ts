@@ -47,6 +47,10 @@ export async function locate(object: KubeObject, releaseNamespace: string, disco
   return { resource, ref: { apiVersion, kind, namespace, name: metadata.name } };
 }
 
+export function refsOf(objects: KubeObject[], releaseNamespace: string, discovery: Discovery): Promise<ObjectRef[]> {
+  return Promise.all(objects.map(async (object) => (await locate(object, releaseNamespace, discovery)).ref));
+}
+
 /** The same for one object under any version of its API. */
 export function identityOf({ apiVersion, kind, namespace = '', name }: ObjectRef): string {
   return `${groupOf(apiVersion)}/${kind}/${namespace}/${name}`;

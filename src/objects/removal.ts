@@ -3,7 +3,7 @@ import type { ReleaseId } from '../helm/release-name.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import { groupOf, pathOf, type KubeObject } from '../kube/object.ts';
-import { hooksIn, identityOf, locate, objectsIn, type ObjectRef } from './manifest.ts';
+import { hooksIn, identityOf, objectsIn, refsOf, type ObjectRef } from './manifest.ts';
 import { belongsElsewhere, belongsTo, isKept, namesAnotherOwner, withoutOwner, type OwnerName } from './ownership.ts';
 
 /** Deleting one of these takes others' objects with it, so a hook that made one leaves it. */
@@ -28,10 +28,9 @@ export interface LiveEntry {
 
 /** A revision's objects, and then its hooks. */
 export async function inventoryOf(record: ReleaseRecord, { discovery, release }: Reach): Promise<InventoryEntry[]> {
-  const refsOf = async (objects: KubeObject[]): Promise<ObjectRef[]> =>
-    Promise.all(objects.map(async (object) => (await locate(object, release.namespace, discovery)).ref));
-  const hooks = (await refsOf(hooksIn(record))).map((ref) => ({ ...ref, hook: true as const }));
-  return [...(await refsOf(objectsIn(record.manifest))), ...hooks];
+  const objects = await refsOf(objectsIn(record.manifest), release.namespace, discovery);
+  const hooks = await refsOf(hooksIn(record), release.namespace, discovery);
+  return [...objects, ...hooks.map((ref) => ({ ...ref, hook: true as const }))];
 }
 
 /** The entries that exist, each once, found under another version of their API if theirs is gone. */

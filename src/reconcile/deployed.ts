@@ -2,7 +2,7 @@ import { digestOf, type JsonObject } from '../formats/json.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { hooksIn, identityOf, locate, objectsIn, splitManifest } from '../objects/manifest.ts';
+import { hooksIn, identityOf, locate, objectsIn, refsOf, splitManifest } from '../objects/manifest.ts';
 import type { InventoryEntry } from '../objects/removal.ts';
 import { maskManifest, secretTextsIn } from '../objects/secret-data.ts';
 import { TrackedObject } from '../objects/tracked-object.ts';
@@ -61,7 +61,7 @@ export async function loadDeployed(
     }
   }
   const hookObjects = hooksIn(record);
-  const hooks = await Promise.all(hookObjects.map((hook) => locate(hook, revision.namespace, services.discovery)));
+  const hooks = await refsOf(hookObjects, revision.namespace, services.discovery);
   const resolved = resolvedTextsIn(record.config ?? {}, subject);
   const secrets = suspects(secretTextsIn([...parsed.values(), ...hookObjects]));
   const maskAll = maskOf([...resolved, ...secrets, ...sensitiveTexts(record.config ?? {})]);
@@ -73,7 +73,7 @@ export async function loadDeployed(
     notes: shorten(maskAll(record.info.notes ?? ''), LONGEST_NOTES),
     manifest: fleet.watch.statusManifest ? maskAll(maskManifest(record.manifest)) : undefined,
     objects,
-    hooks: hooks.map(({ ref }) => ({ ...ref, hook: true })),
+    hooks: hooks.map((ref) => ({ ...ref, hook: true })),
     hooksCollected:
       hookObjects.every(isTest) || resource.status?.deployedRelease?.revision === revision.number || undefined,
     mask: maskOf(resolved),

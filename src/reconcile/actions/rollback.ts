@@ -1,5 +1,5 @@
 import { rollbackLabels, type Revision } from '../../helm/revision.ts';
-import { identityOf, locate, objectsIn, splitManifest, type ObjectRef } from '../../objects/manifest.ts';
+import { identityOf, objectsIn, refsOf, splitManifest, type ObjectRef } from '../../objects/manifest.ts';
 import { belongsElsewhere } from '../../objects/ownership.ts';
 import { findLive } from '../../objects/removal.ts';
 import { countFailure } from '../failure.ts';
@@ -56,8 +56,7 @@ async function completeManifest({ subject }: Step, latest: Revision, target: Rev
   const { records } = subject.services;
   const reach = reachOf(subject);
   const [record, { manifest }] = await Promise.all([records.read(latest), records.read(target)]);
-  const refsIn = (text?: string): Promise<ObjectRef[]> =>
-    Promise.all(objectsIn(text).map(async (object) => (await locate(object, latest.namespace, reach.discovery)).ref));
+  const refsIn = (text?: string): Promise<ObjectRef[]> => refsOf(objectsIn(text), latest.namespace, reach.discovery);
   const present = new Set((await refsIn(record.manifest)).map(identityOf));
   const lacking: string[] = [];
   for (const document of splitManifest(manifest)) {
