@@ -6,9 +6,8 @@ import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { Lease, LEASES, type LeaseName, type LeaseObject } from './lease.ts';
 
-/** controller-runtime's defaults, in milliseconds. A leader gives up five seconds before another may start. */
-const TIMING = { leaseDuration: 15_000, renewDeadline: 10_000, retryPeriod: 2000 };
-const RELEASE_LIMIT_MS = 1000;
+/** In milliseconds; the first three as in controller-runtime. A leader gives up five seconds before another may start. */
+const TIMING = { leaseDuration: 15_000, renewDeadline: 10_000, retryPeriod: 2000, releaseLimit: 2500 };
 
 export interface ElectionOptions {
   client: KubeClient;
@@ -63,9 +62,10 @@ export class LeaderElection {
   /** Call it only once all work has stopped. */
   async resign(): Promise<void> {
     this.end();
-    const signal = AbortSignal.timeout(RELEASE_LIMIT_MS);
+    const { releaseLimit } = this.timing;
+    const signal = AbortSignal.timeout(releaseLimit);
     // A renewal that is on its way would undo the release.
-    await Promise.race([this.campaign, delay(RELEASE_LIMIT_MS / 2)]);
+    await Promise.race([this.campaign, delay(releaseLimit / 2, undefined, { ref: false })]);
     await this.lease.release(signal).catch((error: unknown) => {
       this.options.log.warn({ error: messageOf(error) }, 'could not release the Lease, so it will have to expire');
     });

@@ -98,7 +98,7 @@ export class Operator {
       await operator.configuration.load();
       return operator;
     } catch (error) {
-      await removeWorkspace(workspace);
+      removeWorkspace(workspace);
       throw error;
     }
   }
@@ -122,12 +122,13 @@ export class Operator {
     await drained;
     await this.services.events.flush();
     for (const part of [...this.controllers.values(), ...Object.values(this.services.caches)]) part.stop();
-    await removeWorkspace(this.workspace);
   }
 
+  /** The last step of every way out. */
   abort(): void {
     this.slots.close();
     this.toolkit.binary.killAll();
+    removeWorkspace(this.workspace);
   }
 
   snapshot(): OperatorSnapshot {

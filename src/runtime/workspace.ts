@@ -1,4 +1,5 @@
-import { mkdtemp, readdir, readFile, rm, stat } from 'node:fs/promises';
+import { rmSync } from 'node:fs';
+import { mkdtemp, readdir, readFile, stat } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { processStateOf } from './process-state.ts';
@@ -10,8 +11,9 @@ export function createWorkspace(): Promise<string> {
   return mkdtemp(path.join(tmpdir(), `chartwright-run-${process.pid}-`));
 }
 
-export function removeWorkspace(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true, maxRetries: 3 });
+/** Synchronous, so that it can run while the process exits. */
+export function removeWorkspace(folder: string): void {
+  rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
 }
 
 /**
@@ -26,7 +28,7 @@ export async function clearAbandonedWorkspaces(own: string): Promise<void> {
     if (!pid || folder === own || (pid !== process.pid && isAlive(pid))) continue;
     if ((await stat(folder).catch(() => undefined))?.uid !== process.getuid?.()) continue;
     for (const helm of await helmProcessesOf(folder)) signal(helm, 'SIGKILL');
-    await removeWorkspace(folder);
+    removeWorkspace(folder);
   }
 }
 

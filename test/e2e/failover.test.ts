@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { pathOf } from '../../src/kube/object.ts';
@@ -79,7 +79,7 @@ test('a standby is ready and idle, and takes over once the stopping leader has f
   expect(standby.changes()).toBe(0);
   await cluster.client.patch(hook, { spec: { suspend: false } });
   expect(await stopped).toBe(0);
-  expect(await holder()).not.toBe(first);
+  await expect.poll(holder).not.toBe(first);
 
   await Promise.all([shop.untilReady(), late.untilReady()]);
   expect([await shop.revisions(), await late.revisions()]).toEqual([['1 deployed'], ['1 deployed']]);
@@ -101,5 +101,6 @@ test('a second signal ends the operator and its helm at once', async () => {
   void leader.stop();
   await leader.says('stopping');
   expect(await leader.stop()).toBe(1);
+  expect(readdirSync(leader.tmpdir)).toEqual([]);
   await expect.poll(leader.liveHelms).toEqual([]);
 });

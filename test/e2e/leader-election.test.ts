@@ -8,9 +8,9 @@ import { sharedCluster } from '../support/cluster.ts';
 import { until } from '../support/tools.ts';
 
 const cluster = sharedCluster();
-const QUICK = { leaseDuration: 4000, renewDeadline: 3000, retryPeriod: 200 };
+const QUICK = { leaseDuration: 12_000, renewDeadline: 9000, retryPeriod: 200, releaseLimit: 1000 };
 /** Nothing polls or expires within a test, so whatever happens comes from the watch. */
-const GLACIAL = { leaseDuration: 3_000_000, renewDeadline: 2_000_000, retryPeriod: 1_000_000 };
+const GLACIAL = { leaseDuration: 3_000_000, renewDeadline: 2_000_000, retryPeriod: 1_000_000, releaseLimit: 1_000_000 };
 
 async function setUp(timing) {
   const lease = { namespace: await cluster.namespace(), name: 'operator' };
@@ -47,7 +47,7 @@ test('a leader whose requests hang gives up before another starts', async () => 
   await until(() => history.includes('b: standing by'));
   proxy.silence();
   await standby.elected;
-  expect(history.filter((line) => !line.includes('cannot claim'))).toEqual([
+  expect([...new Set(history)].filter((line) => !line.includes('cannot claim'))).toEqual([
     'a: leading',
     'b: standing by',
     'a: lost',

@@ -70,6 +70,6 @@ export async function showDiff(options: DiffOptions): Promise<Tally> {
   } finally {
     project?.close();
     client.close();
-    await removeWorkspace(workspace);
+    removeWorkspace(workspace);
   }
 }
