@@ -45,6 +45,7 @@ export class SampleBoard {
 
   /** Waits until every sample is ready, one has stalled or the time is up. Resolves with what is amiss, if anything. */
   async settled(operatorIsReady: () => Promise<boolean>, timeout: number): Promise<string | undefined> {
+    await Promise.all(this.informers.map(({ started }) => started));
     const deadline = Date.now() + timeout;
     while (!this.stopped) {
       const started = this.informers.every(({ synced }) => synced) && (await operatorIsReady().catch(() => false));
