@@ -30,8 +30,8 @@ test.concurrent(
     await app.ready(1);
 
     await foreign.edit({ size: 2 });
-    const witness = await site.apply('witness', {}, dependingOn(`Foreign.${site.group}/waited`));
-    await witness.shows('Ready', 'DependencyNotReady');
+    const witness = await site.apply('witness', {}, dependingOn(`Foreign.${site.group}/waited, Store/absent`));
+    await witness.shows('Ready', 'DependencyNotReady', /Foreign.*which is not Ready/);
     await app.ready(1);
     await app.edit({ greeting: 'hi' });
     await app.shows('Ready', 'DependencyNotReady');

@@ -19,8 +19,8 @@ describe.concurrent('Ready', () => {
 
   test('follows the pods both ways, names the cause, and serves kubectl wait', async () => {
     const app = await site.apply('followed', { workload: true, claim: true, image: MISSING });
-    const message = await app.shows('Ready', 'Progressing', /ImagePullBackOff/);
-    expect(message).toMatch(/^Deployment followed has 0 of 1 replicas available; pod followed-\S+: ImagePullBackOff/);
+    const cause = /^Deployment followed has 0 of 1 replicas available; pod followed-\S+: ImagePullBackOff/;
+    await app.shows('Ready', 'Progressing', cause);
     await app.edit({ image: null });
     await app.ready(2);
     await site.cluster.kubectl(['wait', '--for=condition=Ready', `app.${site.group}/followed`, '-n', site.namespace]);

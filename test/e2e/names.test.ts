@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { afterReconciles, clusterRole, conditionOf, objectsIn, project } from '../support/project.ts';
+import { clusterRole, conditionOf, objectsIn, project } from '../support/project.ts';
 import { eventually, until } from '../support/tools.ts';
 
 describe.concurrent('a release', () => {
@@ -115,8 +115,8 @@ test.concurrent('operators with disjoint selectors or namespaces share a fleet, 
 
   await moved.patch({ metadata: { labels: { shard: 'b' } }, spec: { greeting: 'moved' } });
   await moved.ready(2);
-  await afterReconciles(shardA, 3);
-  expect(served(shardB)).toEqual(['moved', 'other']);
+  await moved.event('Deselected');
+  await eventually(() => expect(served(shardB)).toEqual(['moved', 'other']));
   await moved.waitFor(({ metadata }) => metadata.finalizers?.length === 1);
   await moved.delete();
   expect(await moved.revisions()).toEqual([]);

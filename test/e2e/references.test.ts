@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { conditionOf, project } from '../support/project.ts';
-import { until } from '../support/tools.ts';
+import { eventually, until } from '../support/tools.ts';
 
 const fromSecret = (name, key = 'text', more = {}) => ({ valueFrom: { secretKeyRef: { name, key, ...more } } });
 
@@ -103,14 +103,14 @@ test('a resolved value shows in no status, event, log, metric, argument or file'
     { password: ref('password'), greeting: ref('greeting'), hooks: { 'pre-install': 'Hang' } },
     { annotations: { 'values-from': 'secret/markers' } },
   );
-  const look = async () => {
+  // A running helm may remove a file between the listing and the reading.
+  const look = () => eventually(lookOnce);
+  const lookOnce = async () => {
     const files = readdirSync(operator.tmpdir, { recursive: true, withFileTypes: true }).filter((entry) =>
       entry.isFile(),
     );
-    seen.push(
-      JSON.stringify((await app.get()).status),
-      ...files.map(({ parentPath, name }) => readFileSync(path.join(parentPath, name), 'latin1')),
-    );
+    seen.push(...files.map(({ parentPath, name }) => readFileSync(path.join(parentPath, name), 'latin1')));
+    seen.push(JSON.stringify((await app.get()).status));
   };
 
   await until(() => site.get('Job', 'leaky-pre-install-1'));
@@ -154,6 +154,6 @@ test('an earlier value of the spec is not taken for a resolved one', async () =>
   const app = await site.apply('open', { greeting: 'one.example.test' });
   await app.ready(1);
   await app.edit({ greeting: 'two.example.test', port: 99999 });
-  const { status } = await app.waitFor(({ status }) => status.deployedRelease.revision === 3);
-  expect(status.outputs.greeting).toBe('one.example.test');
+  await app.waitFor(({ status }) => status.deployedRelease.revision === 3);
+  await expect.poll(async () => (await app.get()).status.outputs.greeting).toBe('one.example.test');
 });

@@ -22,7 +22,7 @@ beforeAll(async () => {
   await web.edit({ greeting: 'hi' });
   await Promise.all([
     web.ready(2),
-    broken.shows('Ready', 'Progressing', /ImagePullBackOff/),
+    broken.shows('Ready', 'Progressing', /replicas available; .*ImagePullBackOff/),
     hostile.shows('Ready', 'InstallError'),
   ]);
 });

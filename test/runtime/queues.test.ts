@@ -64,5 +64,5 @@ test("background work waits for a person's change, but not for one that lasts", 
     Priority.person,
   );
   stuck.start();
-  await expect.poll(() => order, { timeout: 30_000 }).toEqual(['person', 'background', 'background']);
+  await expect.poll(() => order).toEqual(['person', 'background', 'background']);
 });
