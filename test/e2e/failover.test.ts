@@ -79,7 +79,7 @@ test('a standby is ready and idle, and takes over once the stopping leader has f
   expect(standby.changes()).toBe(0);
   await cluster.client.patch(hook, { spec: { suspend: false } });
   expect(await stopped).toBe(0);
-  await expect.poll(holder).not.toBe(first);
+  expect(await holder()).not.toBe(first);
 
   await Promise.all([shop.untilReady(), late.untilReady()]);
   expect([await shop.revisions(), await late.revisions()]).toEqual([['1 deployed'], ['1 deployed']]);

@@ -47,7 +47,7 @@ test('a leader whose requests hang gives up before another starts', async () => 
   await until(() => history.includes('b: standing by'));
   proxy.silence();
   await standby.elected;
-  expect([...new Set(history)].filter((line) => !line.includes('cannot claim'))).toEqual([
+  expect(history.filter((line) => !line.includes('cannot claim'))).toEqual([
     'a: leading',
     'b: standing by',
     'a: lost',
