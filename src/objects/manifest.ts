@@ -2,7 +2,7 @@ import { parseHelmYaml } from '../formats/helm-yaml.ts';
 import { isJsonObject, type Json } from '../formats/json.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Discovery } from '../kube/discovery.ts';
-import { groupOf, type ApiResource, type KubeObject } from '../kube/object.ts';
+import { groupOf, type KubeObject } from '../kube/object.ts';
 
 /** Names an object. The namespace is absent for a cluster-scoped one. */
 export interface ObjectRef {
@@ -10,12 +10,6 @@ export interface ObjectRef {
   kind: string;
   namespace?: string;
   name: string;
-}
-
-export interface Located {
-  ref: ObjectRef;
-  /** Undefined when the cluster does not serve the kind under that version. */
-  resource?: ApiResource;
 }
 
 export function splitManifest(manifest = ''): string[] {
@@ -40,15 +34,15 @@ function unwrap(document: Json): KubeObject[] {
 }
 
 /** Where Helm puts the object: in the release's namespace unless it names one, and in none if its kind has none. */
-export async function locate(object: KubeObject, releaseNamespace: string, discovery: Discovery): Promise<Located> {
+export async function refOf(object: KubeObject, releaseNamespace: string, discovery: Discovery): Promise<ObjectRef> {
   const { apiVersion, kind, metadata } = object;
   const resource = await discovery.find(object);
   const namespace = resource?.namespaced === false ? undefined : metadata.namespace || releaseNamespace;
-  return { resource, ref: { apiVersion, kind, namespace, name: metadata.name } };
+  return { apiVersion, kind, namespace, name: metadata.name };
 }
 
 export function refsOf(objects: KubeObject[], releaseNamespace: string, discovery: Discovery): Promise<ObjectRef[]> {
-  return Promise.all(objects.map(async (object) => (await locate(object, releaseNamespace, discovery)).ref));
+  return Promise.all(objects.map((object) => refOf(object, releaseNamespace, discovery)));
 }
 
 /** The same for one object under any version of its API. */

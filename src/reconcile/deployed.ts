@@ -2,7 +2,7 @@ import { digestOf, type JsonObject } from '../formats/json.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { hooksIn, identityOf, locate, objectsIn, refsOf, splitManifest } from '../objects/manifest.ts';
+import { hooksIn, identityOf, objectsIn, refOf, refsOf, splitManifest } from '../objects/manifest.ts';
 import type { InventoryEntry } from '../objects/removal.ts';
 import { maskManifest, secretTextsIn } from '../objects/secret-data.ts';
 import { TrackedObject } from '../objects/tracked-object.ts';
@@ -53,7 +53,7 @@ export async function loadDeployed(
   for (const [document, text] of splitManifest(record.manifest).entries()) {
     const digest = digestOf(text);
     for (const object of objectsIn(text)) {
-      const { ref } = await locate(object, revision.namespace, services.discovery);
+      const ref = await refOf(object, revision.namespace, services.discovery);
       // An object whose document is unchanged keeps its verdict, and is not read again.
       const tracked = earlier.get(identityOf(ref) + digest) ?? new TrackedObject(ref);
       objects.set(tracked, { document, digest });

@@ -2,7 +2,7 @@ import { UnreadableRecord, type ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { describe, identityOf, locate, objectsIn, splitManifest } from '../../objects/manifest.ts';
+import { describe, identityOf, objectsIn, refOf, splitManifest } from '../../objects/manifest.ts';
 import { belongsElsewhere, isKept } from '../../objects/ownership.ts';
 import {
   disown,
@@ -104,7 +104,7 @@ async function trimManifest(
   const untouchable = new Set(claimed.map(({ entry }) => identityOf(entry)));
   const isDeletable = async (object: KubeObject): Promise<boolean> => {
     const served = await discovery.find(object, 1000);
-    const { ref } = await locate(object, latest.namespace, discovery);
+    const ref = await refOf(object, latest.namespace, discovery);
     return served !== undefined && (isKept(object.metadata) || !untouchable.has(identityOf(ref)));
   };
   const documents = splitManifest(record.manifest);
