@@ -3,7 +3,9 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { project } from '../support/project.ts';
+import { configMap, project, WORKBENCH } from '../support/project.ts';
+import { REGISTRY_LOGIN, registryMissing, startRegistry } from '../support/registry.ts';
+import { startRepository } from '../support/repository.ts';
 import { tempFolder, tools } from '../support/tools.ts';
 
 const SOURCES = { secretRefs: ['password', 'greeting', 'refuse'], allowValuesFrom: true };
@@ -278,4 +280,64 @@ test.concurrent('names the resource that follows a rotated password, and masks i
   const { stdout, changes } = await diff([producer('new-password')], { watchesFile });
   expect(stdout).toMatch(/^# These take values from it.*shown: Secretive \S+\/consumer$/m);
   expect(changes).toContain('+ checksum: "***"  # after');
+});
+
+const NEXT_VERSION = {
+  version: '1.1.0',
+  files: { 'templates/added.yaml': stringify(configMap('added', {}, { since: 'next' })) },
+};
+
+/** Installs version 1.0.0 of a remote chart, and compares the release with the same watch and with a raised one. */
+async function expectRaisedVersionShown(remote, watch) {
+  const watchAt = (chartVersion, file?) => remote.writeWatches({ App: { ...watch, chartVersion } }, file);
+  const args = ['-n', remote.namespace, '--operator-namespace', remote.namespace];
+  await watchAt('1.0.0');
+  await remote.grant('operator', [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
+  await remote.start({ kubeconfig: await remote.cluster.kubeconfigFor(remote.namespace, 'operator') });
+  const app = await remote.apply('pulled');
+  await app.ready(1);
+
+  const same = await diff(undefined, { args, watchesFile: remote.watchesFile });
+  expect(same).toMatchObject({ stdout: '', stderr: '', exitCode: 0 });
+  const raised = await diff(undefined, { args, watchesFile: await watchAt('^1', 'raised.yaml') });
+  expect(raised).toMatchObject({ stderr: '', exitCode: 1 });
+  expect(raised.stdout).toMatch(/pulled: upgrade from revision 1.*1\.1\.0/);
+  expect(raised.changes).toContain('+ since: next');
+  expect(await app.revisions()).toEqual(['1 deployed']);
+}
+
+test.concurrent('shows a raised version from a chart repository', async () => {
+  const repository = await startRepository();
+  repository.publish(WORKBENCH, { version: '1.0.0' });
+  repository.publish(WORKBENCH, NEXT_VERSION);
+  await expectRaisedVersionShown(await project({ App: {} }), { chart: 'workbench', repository: repository.url });
+});
+
+test.skipIf(registryMissing).concurrent('shows a raised version from a registry behind a login', async () => {
+  const registry = await startRegistry({ authenticated: true });
+  await registry.publish(WORKBENCH, { version: '1.0.0' });
+  await registry.publish(WORKBENCH, NEXT_VERSION);
+  const remote = await project({ App: {} });
+  await remote.create('Secret', { metadata: { name: 'login' }, stringData: REGISTRY_LOGIN });
+  await expectRaisedVersionShown(remote, { chart: registry.reference('workbench'), chartCredentials: 'login' });
+});
+
+test.concurrent('compares a resource of a cluster-scoped kind in its release namespace', async () => {
+  const crd = { scope: 'Cluster' };
+  const global = await project({ Global: { crd } });
+  const watch = { crd, releaseNamespace: global.namespace };
+  await global.writeWatches({ Global: watch });
+  await global.start();
+  await (await global.apply('wide', { greeting: 'first' })).ready(1);
+  const args = ['-n', global.namespace];
+
+  const edited = { ...resource('wide', { greeting: 'second' }, { kind: 'Global' }), apiVersion: `${global.group}/v1` };
+  const fromFile = await diff([edited], { watchesFile: global.watchesFile });
+  expect(fromFile).toMatchObject({ stderr: '', exitCode: 1, changes: ['- greeting: first', '+ greeting: second'] });
+  expect(fromFile.stdout).toContain(`live/${global.namespace}/ConfigMap/wide`);
+
+  const watchesFile = await global.writeWatches({ Global: { ...watch, fixedValues: { port: 81 } } }, 'edited.yaml');
+  const fromWatch = await diff(undefined, { args, watchesFile });
+  expect(fromWatch).toMatchObject({ stderr: '', exitCode: 1 });
+  expect(fromWatch.changes).toContain('+ port: 81');
 });
