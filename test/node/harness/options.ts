@@ -1,5 +1,8 @@
 import { Command, Option } from 'commander';
 
+/** The tests of the image and the samples. With those of the other files, a run under emulation takes twice as long. */
+const DEFAULT_FILES = ['operator', 'samples', 'memory'].map((name) => `test/node/${name}.test.ts`);
+
 export interface Options {
   context?: string;
   kubeconfig?: string;
@@ -13,7 +16,7 @@ export interface Options {
 export function parseOptions(): Options {
   const command = new Command('npm run test:node --')
     .description('Runs the tests in test/node on a real node: in a QEMU guest, or in the cluster that --context names.')
-    .argument('[vitest-args...]', 'test files, and other arguments for vitest')
+    .argument('[vitest-args...]', 'test files, and other arguments for vitest. test/node runs all files', DEFAULT_FILES)
     .allowUnknownOption()
     .option('--keep', 'keep the cluster and the images after the tests, until Ctrl-C')
     .option('--context <name>', 'use the cluster of this kubeconfig context instead of a guest')
@@ -29,5 +32,5 @@ export function parseOptions(): Options {
   if (!context && [kubeconfig, loadImages, registry, standIns].some((value) => value !== undefined)) {
     command.error('error: --kubeconfig, --load-images, --registry and --stand-ins need --context');
   }
-  return { ...options, vitestArgs: command.args };
+  return { ...options, vitestArgs: command.processedArgs[0] as string[] };
 }

@@ -5,8 +5,11 @@ import type { RunContext } from './run-context.ts';
 
 const QEMU = ['qemu-system-x86_64', '-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'];
 const KVM = ['-accel', 'kvm', '-cpu', 'host'];
-/** Emulating the AVX and AES instructions of newer models is slower than the code that programs run without them. */
-const EMULATION = ['-accel', 'tcg', '-cpu', 'Nehalem'];
+/**
+ * The guest's programs overflow the default 1 GiB for translated code, and QEMU then translates all of them again.
+ * Emulating the AVX and AES instructions of newer models is slower than the code that programs run without them.
+ */
+const EMULATION = ['-accel', 'tcg,tb-size=2048', '-cpu', 'Nehalem'];
 const KVM_PROBE_MS = 15_000;
 
 /** The only address outside the guest that the guest can reach. QEMU forwards it to the API server. */
