@@ -38,7 +38,7 @@ jobs:
           cluster_name: chartwright
       # This uses the public images, and not the stand-ins. buildah has been tried only as root.
       - run: >-
-          sudo env "PATH=$PATH" npm run test:node --
+          sudo env "PATH=$PATH" npm run test:node -- test/node
           --kubeconfig "$HOME/.kube/config"
           --context kind-chartwright
           --load-images 'kind load image-archive --name chartwright'
