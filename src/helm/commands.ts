@@ -146,6 +146,8 @@ export class HelmCommands {
       ...descriptionFlag(options),
       `--labels=${labels.join(',')}`,
       '--disable-openapi-validation',
+      // Helm then prints the new release record, which saves the request to read it.
+      '--output=json',
     ];
   }
 

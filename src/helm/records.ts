@@ -125,6 +125,16 @@ async function decode({ metadata, data }: RecordSecret): Promise<ReleaseRecord> 
   );
 }
 
+/** The record that helm prints with `--output=json`. Undefined if the output is anything else. */
+export function printedRecordOf(stdout: string): ReleaseRecord | undefined {
+  try {
+    const record = parseJson(stdout);
+    return isReleaseRecord(record) ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function isReleaseRecord(json: unknown): json is ReleaseRecord {
   const { info, chart, manifest = '', hooks } = (json ?? {}) as Partial<ReleaseRecord>;
   const texts = [info?.status, chart?.metadata?.name, manifest, ...(hooks ?? []).map((hook) => hook.manifest ?? '')];

@@ -36,7 +36,8 @@ export async function loadDeployed(
     return { deployed: known, readDesired: lazyManifestReader(() => services.records.read(revision), yieldIfDue) };
   }
 
-  const record = await services.records.read(revision);
+  const printed = revision.number === state.expectedRevision ? state.expectedRecord : undefined;
+  const record = printed ?? (await services.records.read(revision));
   const earlier = new Map(known?.objects.map((object) => [identityOf(object.ref) + object.document.digest, object]));
   const objects: TrackedObject[] = [];
   const manifestObjects = new Map<ObjectRef, KubeObject>();

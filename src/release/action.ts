@@ -1,6 +1,7 @@
 import type { Wait } from '../api/reasons.ts';
 import type { Failure, InventoryEntry, ObjectRef, PendingApproval } from '../api/status.ts';
 import type { History } from '../helm/history.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
 import type { Inputs, Revision } from '../helm/revision.ts';
 import type { EventText } from '../kube/events.ts';
 import type { UnreadyPod } from '../objects/pods.ts';
@@ -90,6 +91,8 @@ export interface ActionResult {
   failure?: Pick<Failure, 'reason' | 'message' | 'revision' | 'cause'>;
   /** The number of the revision that helm deployed. */
   deployedRevision?: number;
+  /** That revision's release record, as helm printed it. */
+  deployedRecord?: ReleaseRecord;
   /** For an upgrade, the number of its revision and the paths of the values that it changes. */
   changes?: { revision: number; paths: string[] };
   /** Objects to name in status, because the records that name them are being deleted. */

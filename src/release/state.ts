@@ -8,6 +8,7 @@ import type {
 } from '../api/status.ts';
 import { findCondition } from '../formats/conditions.ts';
 import { canonicalJson } from '../formats/json.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
 import type { OutputValues } from '../objects/outputs.ts';
 import type { SourceText } from '../values/sources.ts';
 import type { Action, ActionResult } from './action.ts';
@@ -57,6 +58,8 @@ export interface ResourceState {
   readonly historyIsStale: boolean;
   /** The revision that helm has just deployed. A cache that shows it is not stale. */
   readonly expectedRevision?: number;
+  /** That revision's release record, as helm printed it. It is dropped after the next observation. */
+  readonly expectedRecord?: ReleaseRecord;
   /** The runs that we have changed, and that are read from the API server until the informer cache shows the change. */
   readonly uncachedRuns?: string[];
   /** Kept from the last observation, so that nothing is read twice. */
@@ -148,6 +151,7 @@ function afterObservation(state: ResourceState, observation: Observation, histor
     retained,
     historyIsStale,
     expectedRevision: undefined,
+    expectedRecord: undefined,
     uncachedRuns: runs?.uncached.length ? runs.uncached : undefined,
     cache: {
       deployed: live?.deployed ?? state.cache.deployed,
@@ -186,6 +190,7 @@ function withResult(state: ResourceState, result: ActionResult): ResourceState {
     isCleanedUp: result.isCleanedUp ?? state.isCleanedUp,
     historyIsStale: result.historyIsStale ?? state.historyIsStale,
     expectedRevision: result.deployedRevision,
+    expectedRecord: result.deployedRecord,
     cache: { ...cache, deployed: cache.deployed && { ...cache.deployed, ...result.deployed } },
     pendingStatus: {
       inventory: result.inventory ?? pendingStatus.inventory,

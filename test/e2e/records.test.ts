@@ -1,5 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { startApiProxy } from '../support/api-proxy.ts';
 import { afterReconciles, conditionOf, configMap, crdFor, project } from '../support/project.ts';
 import { writeFiles } from '../support/repository.ts';
 import { eventually, tools, until } from '../support/tools.ts';
@@ -12,6 +13,28 @@ describe.concurrent.for(['helm3', 'helm4'])('release records under %s', (helm) =
   beforeAll(async () => {
     fixture = await project({ App: {}, Short: { maxHistory: 3 } });
     await fixture.start({ helm: tools[helm] });
+  });
+
+  test('the record of an install is taken from helm, and gives the same status as the stored one', async () => {
+    const own = await project({ App: { statusManifest: true } });
+    const proxy = await startApiProxy(own.cluster);
+    let reads = 0;
+    proxy.onRequest = ({ pathname }, _, { headers }) => {
+      if (headers['user-agent'] === 'chartwright' && pathname.endsWith(recordName('printed', 1))) reads++;
+    };
+    const options = { helm: tools[helm], kubeconfig: proxy.kubeconfig, args: ['--reconcile-period', '200ms'] };
+    const first = await own.start(options);
+    const app = await own.apply('printed', { greeting: 'grüß <dich> & "euch"' });
+    await app.ready(1);
+    await afterReconciles(first, app);
+    const { status } = await app.get();
+    expect(status.deployedRelease.manifest).toContain('grüß');
+    expect(reads).toBe(0);
+
+    await first.stop();
+    await afterReconciles(await own.start(options), app);
+    expect(reads).toBeGreaterThan(0);
+    expect((await app.get()).status).toEqual(status);
   });
 
   test('a record that names a removed API version is rewritten, and the upgrade goes on', async () => {

@@ -2,6 +2,7 @@ import { leavesOf, toDottedPath } from '../../formats/json.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
 import type { RenderOptions } from '../../helm/commands.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
+import { printedRecordOf } from '../../helm/records.ts';
 import { deployLabels, type Labels, type PendingHealthCheck, type Revision } from '../../helm/revision.ts';
 import type { ActionResult, ResourceEvent } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
@@ -66,7 +67,8 @@ export async function deploy(step: Step, options: DeployOptions): Promise<Action
   const events = [...(prepared.events ?? []), ...successEvents(step, options, number)];
   const message = describeUnmatchedPatches(output.unmatchedPatches);
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
-  return withFollowUp({ outcome: 'success', deployedRevision: number, events }, apiWarnings(step, output));
+  const deployed = { deployedRevision: number, deployedRecord: printedRecordOf(output.stdout) };
+  return withFollowUp({ outcome: 'success', ...deployed, events }, apiWarnings(step, output));
 }
 
 function successEvents(
