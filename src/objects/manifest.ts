@@ -108,7 +108,8 @@ export async function refOf(object: KubeObject, releaseNamespace: string, discov
   const { apiVersion, kind, metadata } = object;
   const resource = await discovery.find(object);
   const namespace = resource?.namespaced === false ? undefined : metadata.namespace || releaseNamespace;
-  return { apiVersion, kind, namespace, name: metadata.name };
+  // V8 stores a parsed string as a slice of its source, so without a copy the whole manifest would stay in memory.
+  return structuredClone({ apiVersion, kind, namespace, name: metadata.name });
 }
 
 export async function refsOf(

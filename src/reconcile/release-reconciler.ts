@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { readAnnotations } from '../api/annotations.ts';
 import { defaultPeriod } from '../controller/default-period.ts';
 import { Priority } from '../controller/fair-queue.ts';
@@ -112,7 +113,10 @@ export class ReleaseReconciler implements Reconciler {
         remembered.state = nextState(remembered.state, update);
       },
       setResource(resource) {
-        if (resource.metadata.uid === job.resource.metadata.uid) job.update(withoutBulkyMetadata(resource));
+        const written = withoutBulkyMetadata(resource);
+        // The informer may have been quicker. Its copy is then kept, so that the resource is in memory only once.
+        if (written.metadata.uid === job.resource.metadata.uid && !isDeepStrictEqual(written, job.resource))
+          job.update(written);
       },
       isOutdated,
       acquireHelmSlot: async () => {
