@@ -1,30 +1,26 @@
-import { canonicalJson, leavesOf, toDottedPath, valueAt, type Json } from '../../src/formats/json.ts';
+import { canonicalJson, toDottedPath, type JsonPath } from '../../src/formats/json.ts';
 import type { KubeObject } from '../../src/kube/object.ts';
-import { describe, identityOf, type ManifestObject } from '../../src/objects/manifest.ts';
-import type { Expected } from './plain-helm.ts';
 
-/** Where the operator's manifest differs from plain helm's, other than in what the chart draws at random. */
-export function differencesOf(actual: ManifestObject[], { objects, renderings }: Expected): string[] {
-  const byIdentity = (all: ManifestObject[]): Map<string, ManifestObject> =>
-    new Map(all.map((each) => [identityOf(each.ref), each]));
-  const [ours, theirs] = [byIdentity(actual), byIdentity(objects)];
-  const extra = actual.filter(({ ref }) => !theirs.has(identityOf(ref))).map(({ ref }) => `${describe(ref)} is extra`);
-  const differing = objects.flatMap(({ ref, object }) => {
-    const other = ours.get(identityOf(ref))?.object;
-    if (!other) return `${describe(ref)} is missing`;
-    const [first, second] = renderings.map((all) =>
-      all.find(({ kind, metadata }) => kind === ref.kind && metadata.name === ref.name),
-    );
-    const random = new Set(differingPaths(first, second));
-    return differingPaths(object, other)
-      .filter((path) => !random.has(path))
-      .map((path) => `${describe(ref)} ${path}`);
-  });
-  return [...extra, ...differing];
+/** Lists the objects that only one side has, and the fields that differ, such as "Service web spec.type". */
+export function differencesOf(one: KubeObject[], other: KubeObject[]): string[] {
+  const [left, right] = [byName(one), byName(other)];
+  return [...new Set([...left.keys(), ...right.keys()])].flatMap((name) =>
+    differingPaths(left.get(name), right.get(name)).map((path) => `${name} ${toDottedPath(path)}`.trim()),
+  );
 }
 
-function differingPaths(one: KubeObject | undefined, other: KubeObject | undefined): string[] {
-  const paths = [one, other].flatMap((object) => [...leavesOf((object ?? {}) as Json)].map(([path]) => path));
-  const differing = paths.filter((path) => canonicalJson(valueAt(one, path)) !== canonicalJson(valueAt(other, path)));
-  return [...new Set(differing.map(toDottedPath))];
+function byName(objects: KubeObject[]): Map<string, KubeObject> {
+  const nameOf = ({ kind, metadata }: KubeObject): string =>
+    `${kind} ${[metadata.namespace, metadata.name].filter(Boolean).join('/')}`;
+  return new Map(objects.map((object) => [nameOf(object), object]));
+}
+
+function differingPaths(one: unknown, other: unknown, path: JsonPath = []): JsonPath[] {
+  if (!hasMembers(one) || !hasMembers(other)) return canonicalJson(one) === canonicalJson(other) ? [] : [path];
+  const keys = new Set([...Object.keys(one), ...Object.keys(other)]);
+  return [...keys].flatMap((key) => differingPaths(one[key], other[key], [...path, key]));
+}
+
+function hasMembers(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
 }

@@ -1,17 +1,15 @@
 // Tries each chart in a folder under the operator, and compares the result with plain helm's. docs/generating.md has
 // the results for public charts.
-import { existsSync } from 'node:fs';
-import { mkdtemp, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { Command } from 'commander';
 import { HELM_4, KUBECTL } from '../../src/binaries/programs.ts';
 import { provision } from '../../src/binaries/provision.ts';
 import { messageOf, shorten } from '../../src/formats/errors.ts';
-import { parseHelmYaml } from '../../src/formats/helm-yaml.ts';
-import { isJsonObject, type JsonObject } from '../../src/formats/json.ts';
 import { provisionServers } from '../../src/sandbox/control-plane.ts';
 import { buildChartwright } from '../build.ts';
+import { readCharts } from './folder.ts';
 import { withOperator } from './operator.ts';
 import { withPlainHelm } from './plain-helm.ts';
 import type { Setup, Trial } from './sandbox.ts';
@@ -20,17 +18,16 @@ const MAX_REASON_LENGTH = 600;
 
 type Verdict = 'passed' | 'failed' | 'not counted';
 
-/** Prints a line for each chart. Fails if plain helm can manage a chart that the operator cannot. */
+/** Prints a line for each chart. Fails if plain helm can manage a chart that the operator cannot, or if none passes. */
 export async function main(root: string): Promise<void> {
   const command = new Command('npm run bench:charts --')
     .description('Installs, edits and deletes each chart with plain helm and with the operator, each in a new sandbox.')
-    .argument('<folder>', 'holds the charts as folders or .tgz archives, and NAME.yaml for a chart that needs values')
+    .argument('<folder>', 'holds the charts, as NAME or NAME.tgz, and NAME.yaml for a chart that needs values')
     .option('--only <pattern>', 'try only the charts whose name matches this regular expression', '')
     .parse();
-  const folder = path.resolve(command.args[0] ?? '');
-  const only = new RegExp(command.opts<{ only: string }>().only);
-  const charts = (await readdir(folder)).filter((name) => only.test(name) && isChart(path.join(folder, name)));
-  if (charts.length === 0) command.error(`bench: found no chart in ${folder}`);
+  const charts = await readCharts(path.resolve(command.args[0] ?? ''), command.opts<{ only: string }>().only).catch(
+    (error: unknown) => command.error(`bench: ${messageOf(error)}`),
+  );
 
   const interrupter = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => interrupter.abort());
@@ -45,9 +42,8 @@ export async function main(root: string): Promise<void> {
       chartwright: await buildChartwright(root, build),
     };
     const counts = { passed: 0, failed: 0, 'not counted': 0 };
-    for (const name of charts.sort()) {
-      const chart = path.join(folder, name);
-      const [verdict, reason] = await tryChart({ ...setup, chart, values: await valuesOf(chart) });
+    for (const { name, ...chart } of charts) {
+      const [verdict, reason] = await tryChart({ ...setup, ...chart });
       if (setup.signal.aborted) break;
       counts[verdict]++;
       console.log([name, verdict, shorten(reason.replace(/\s+/g, ' '), MAX_REASON_LENGTH)].join('\t').trim());
@@ -57,7 +53,7 @@ export async function main(root: string): Promise<void> {
         .map(([verdict, count]) => `${count} ${verdict}`)
         .join(', '),
     );
-    if (counts.failed > 0 || setup.signal.aborted) process.exitCode = 1;
+    if (counts.failed > 0 || counts.passed === 0 || setup.signal.aborted) process.exitCode = 1;
   } finally {
     await rm(build, { recursive: true, force: true });
   }
@@ -67,16 +63,7 @@ async function tryChart(trial: Trial): Promise<[Verdict, string]> {
   const expected = await withPlainHelm(trial).catch(messageOf);
   if (typeof expected === 'string') return ['not counted', expected];
   return withOperator(trial, expected).then(
-    () => ['passed', ''],
+    () => ['passed', expected.edit.changesObjects ? '' : 'but the edit changed no object'],
     (error: unknown) => ['failed', messageOf(error)],
   );
-}
-
-function isChart(file: string): boolean {
-  return file.endsWith('.tgz') || existsSync(path.join(file, 'Chart.yaml'));
-}
-
-async function valuesOf(chart: string): Promise<JsonObject> {
-  const file = `${chart.replace(/\.tgz$/, '')}.yaml`;
-  return existsSync(file) ? (parseHelmYaml(await readFile(file, 'utf8')).find(isJsonObject) ?? {}) : {};
 }

@@ -32,12 +32,16 @@ export function withOperator(trial: Trial, expected: Expected): Promise<void> {
       const url = pathOf(api, RELEASE);
       await client.create(pathOf(api, { namespace: RELEASE.namespace }), sample);
       await expectSettled(trial, sandbox, { url, revision: 1 });
-      const objects = await sandbox.firstManifest();
-      const differences = differencesOf(objects, expected);
-      if (differences.length > 0) throw new Error(`differs from plain helm: ${differences.join(', ')}`);
-
-      await client.patch(url, { spec: expected.edit });
+      await client.patch(url, { spec: expected.edit.values });
       await expectSettled(trial, sandbox, { url, revision: 2 });
+
+      const revisions = await sandbox.revisions();
+      const random = new Set(differencesOf(expected.rendering, await sandbox.render(trial.values)));
+      for (const [index, objects] of expected.revisions.entries()) {
+        const differences = differencesOf(revisions[index] ?? [], objects).filter((each) => !random.has(each));
+        if (differences.length > 0)
+          throw new Error(`revision ${index + 1} differs from plain helm's: ${differences.join(', ')}`);
+      }
 
       await client.delete(url);
       await until(
@@ -46,10 +50,10 @@ export function withOperator(trial: Trial, expected: Expected): Promise<void> {
         async () => !(await client.get(url)),
         () => readyMessageOf(sandbox, url),
       );
-      const allowed = new Set(expected.left.map(({ ref }) => identityOf(ref)));
-      const left = (await sandbox.existing(objects))
-        .map(({ ref }) => ref)
-        .filter((ref) => !allowed.has(identityOf(ref)) && !(keepsData && KEPT_KINDS.includes(ref.kind)));
+      const allowed = new Set(expected.left.map(identityOf));
+      const left = (await sandbox.existing(revisions.at(-1) ?? [])).filter(
+        (ref) => !allowed.has(identityOf(ref)) && !(keepsData && KEPT_KINDS.includes(ref.kind)),
+      );
       if (left.length > 0) throw new Error(`the deletion left ${describeAll(left)}`);
     } finally {
       await operator.stop();
@@ -127,6 +131,8 @@ async function expectSettled(
     findCondition(status, 'Drifted') ??
     events.find(({ reason }) => reason === 'DriftRepaired');
   if (trouble) throw new Error(`${trouble.reason} at revision ${revision}: ${trouble.message}`);
+  const ready = findCondition(status, 'Ready');
+  if (ready?.status !== 'True') throw new Error(`revision ${revision} did not stay Ready: ${ready?.message}`);
   const actual = status?.deployedRelease?.revision;
   if (actual !== revision) throw new Error(`expected revision ${revision}, but found ${actual}`);
 }

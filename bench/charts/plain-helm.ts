@@ -1,57 +1,68 @@
 import { stringifyJson, type JsonObject } from '../../src/formats/json.ts';
 import type { KubeObject } from '../../src/kube/object.ts';
-import { objectsIn, type ManifestObject } from '../../src/objects/manifest.ts';
+import type { ObjectRef } from '../../src/api/status.ts';
 import { merge } from '../../src/values/layers.ts';
-import { RELEASE, withSandbox, type Trial } from './sandbox.ts';
+import { differencesOf } from './compare.ts';
+import { RELEASE, withSandbox, type Sandbox, type Trial } from './sandbox.ts';
 
-/** Charts have no value in common, so the edit is the first of these that the chart's schema accepts. */
+/** Charts have no value in common, so several edits are tried. */
 const EDITS: JsonObject[] = [
   { podAnnotations: { trial: 'edited' } },
-  { global: { trial: 'edited' } },
+  { commonAnnotations: { trial: 'edited' } },
+  { global: { podAnnotations: { trial: 'edited' } } },
+  { controller: { podAnnotations: { trial: 'edited' } } },
+  { deployment: { podAnnotations: { trial: 'edited' } } },
   { commonLabels: { trial: 'edited' } },
-  { nameOverride: '' },
+  { annotations: { trial: 'edited' } },
+  { replicaCount: 2 },
 ];
 
 /** What plain helm makes of a chart. */
 export interface Expected {
-  objects: ManifestObject[];
-  /** Two more renderings. Where they differ from each other, the chart is random. */
-  renderings: KubeObject[][];
-  edit: JsonObject;
+  /** The objects and hooks of revisions 1 and 2. */
+  revisions: KubeObject[][];
+  /** The output of `helm template`. Where a later output differs, the chart uses random values or the time. */
+  rendering: KubeObject[];
+  edit: Edit;
   /** What is left after the uninstall. */
-  left: ManifestObject[];
+  left: ObjectRef[];
+}
+
+interface Edit {
+  values: JsonObject;
+  changesObjects: boolean;
 }
 
 /** Installs, upgrades and uninstalls the chart with helm alone. */
 export function withPlainHelm(trial: Trial): Promise<Expected> {
-  return withSandbox(trial, async ({ run, firstManifest, existing }) => {
+  return withSandbox(trial, async (sandbox) => {
     const common = [`--namespace=${RELEASE.namespace}`, '--timeout=90s'];
-    const helm = (verb: string, values: JsonObject, ...flags: string[]): Promise<string> =>
-      run([trial.helm, verb, RELEASE.name, trial.chart, ...common, '--values=-', ...flags], {
+    // Both sides apply as Helm 3 does, which is the operator's default.
+    const deploy = (verb: string, values: JsonObject): Promise<string> =>
+      sandbox.run([trial.helm, verb, RELEASE.name, trial.chart, ...common, '--server-side=false', '--values=-'], {
         input: stringifyJson(values),
       });
-    // Both sides apply as Helm 3 does, which is the operator's default.
-    await helm('install', trial.values, '--server-side=false');
-    const objects = await firstManifest();
-    const render = (values: JsonObject): Promise<string> => helm('template', values, '--kube-version=1.34.0');
-    const renderings = [
-      objectsIn(await render(trial.values).catch(() => '')),
-      objectsIn(await render(trial.values).catch(() => '')),
-    ];
-
-    const errors: unknown[] = [];
-    for (const edit of EDITS) {
-      const error = await helm('upgrade', merge(trial.values, edit), '--server-side=false').then(
-        () => undefined,
-        (cause: Error) => cause,
-      );
-      if (!error) {
-        await run([trial.helm, 'uninstall', RELEASE.name, ...common]);
-        return { objects, renderings, edit, left: await existing(objects) };
-      }
-      errors.push(error);
-      if (!/schema/.test(error.message)) break;
-    }
-    throw errors.at(-1);
+    await deploy('install', trial.values);
+    const rendering = await sandbox.render(trial.values);
+    const edit = await chooseEdit(trial, sandbox, rendering);
+    await deploy('upgrade', merge(trial.values, edit.values));
+    const revisions = await sandbox.revisions();
+    await sandbox.run([trial.helm, 'uninstall', RELEASE.name, ...common]);
+    return { revisions, rendering, edit, left: await sandbox.existing(revisions.flat()) };
   });
+}
+
+/** Takes the first edit that changes an object, or else the first that the chart's schema accepts. */
+async function chooseEdit({ values }: Trial, { render }: Sandbox, rendering: KubeObject[]): Promise<Edit> {
+  const random = new Set(differencesOf(rendering, await render(values)));
+  let accepted: Edit | undefined;
+  for (const edit of EDITS) {
+    const edited = await render(merge(values, edit)).catch(() => undefined);
+    if (!edited) continue;
+    const changesObjects = differencesOf(rendering, edited).some((difference) => !random.has(difference));
+    if (changesObjects) return { values: edit, changesObjects };
+    accepted ??= { values: edit, changesObjects };
+  }
+  if (!accepted) throw new Error("the chart's schema accepts none of the edits that this command can make");
+  return accepted;
 }
