@@ -125,8 +125,9 @@ async function decode({ metadata, data }: RecordSecret): Promise<ReleaseRecord> 
   );
 }
 
-/** The record that helm prints with `--output=json`. Undefined if the output is anything else. */
+/** The record that helm prints with `--output=json`. Undefined if it is none that `read` would accept. */
 export function printedRecordOf(stdout: string): ReleaseRecord | undefined {
+  if (Buffer.byteLength(stdout) > MAX_RECORD_MIB * 2 ** 20) return undefined;
   try {
     const record = parseJson(stdout);
     return isReleaseRecord(record) ? record : undefined;
