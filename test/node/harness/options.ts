@@ -16,7 +16,7 @@ export interface Options {
 export function parseOptions(): Options {
   const command = new Command('npm run test:node --')
     .description('Runs the tests in test/node on a real node: in a QEMU guest, or in the cluster that --context names.')
-    .argument('[vitest-args...]', 'test files, and other arguments for vitest. test/node runs all files', DEFAULT_FILES)
+    .argument('[vitest-args...]', 'paths of test files, and other arguments for vitest. test/node runs all files')
     .allowUnknownOption()
     .option('--keep', 'keep the cluster and the images after the tests, until Ctrl-C')
     .option('--context <name>', 'use the cluster of this kubeconfig context instead of a guest')
@@ -32,5 +32,6 @@ export function parseOptions(): Options {
   if (!context && [kubeconfig, loadImages, registry, standIns].some((value) => value !== undefined)) {
     command.error('error: --kubeconfig, --load-images, --registry and --stand-ins need --context');
   }
-  return { ...options, vitestArgs: command.processedArgs[0] as string[] };
+  const namesFiles = command.args.some((argument) => argument.includes('test/node'));
+  return { ...options, vitestArgs: namesFiles ? command.args : [...DEFAULT_FILES, ...command.args] };
 }
