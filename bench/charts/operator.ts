@@ -101,6 +101,7 @@ async function startOperator(trial: Trial, { layout, run }: Sandbox, folder: str
     name: 'operator',
     command: [...trial.chartwright, 'run', ...flags, '--metrics-bind-address=0', '--health-probe-bind-address=0'],
     folder,
+    cwd: folder,
     environment: { PATH: process.env.PATH, KUBECONFIG: kubeconfig, HOME: folder, TMPDIR: folder },
     stopSignal: 'SIGTERM',
   });

@@ -1,21 +1,12 @@
-import { stringifyJson, type JsonObject } from '../../src/formats/json.ts';
+import { parseHelmYaml } from '../../src/formats/helm-yaml.ts';
+import { isJsonObject, stringifyJson, type Json, type JsonObject } from '../../src/formats/json.ts';
 import type { KubeObject } from '../../src/kube/object.ts';
 import type { ObjectRef } from '../../src/api/status.ts';
 import { merge } from '../../src/values/layers.ts';
 import { differencesOf } from './compare.ts';
 import { RELEASE, withSandbox, type Sandbox, type Trial } from './sandbox.ts';
 
-/** Charts have no value in common, so several edits are tried. */
-const EDITS: JsonObject[] = [
-  { podAnnotations: { trial: 'edited' } },
-  { commonAnnotations: { trial: 'edited' } },
-  { global: { podAnnotations: { trial: 'edited' } } },
-  { controller: { podAnnotations: { trial: 'edited' } } },
-  { deployment: { podAnnotations: { trial: 'edited' } } },
-  { commonLabels: { trial: 'edited' } },
-  { annotations: { trial: 'edited' } },
-  { replicaCount: 2 },
-];
+const MARK = { trial: 'edited' };
 
 /** What plain helm makes of a chart. */
 export interface Expected {
@@ -53,10 +44,22 @@ export function withPlainHelm(trial: Trial): Promise<Expected> {
 }
 
 /** Takes the first edit that changes an object, or else the first that the chart's schema accepts. */
-async function chooseEdit({ values }: Trial, { render }: Sandbox, rendering: KubeObject[]): Promise<Edit> {
+async function chooseEdit(
+  { helm, chart, values }: Trial,
+  { run, render }: Sandbox,
+  rendering: KubeObject[],
+): Promise<Edit> {
   const random = new Set(differencesOf(rendering, await render(values)));
+  const [defaults] = parseHelmYaml(await run([helm, 'show', 'values', chart]));
+  // Charts have no value in common, so several edits are tried.
+  const edits: (JsonObject | undefined)[] = [
+    { podAnnotations: MARK },
+    podAnnotationsIn(defaults),
+    { commonAnnotations: MARK },
+    { replicaCount: 2 },
+  ];
   let accepted: Edit | undefined;
-  for (const edit of EDITS) {
+  for (const edit of edits.filter((each) => each !== undefined)) {
     const edited = await render(merge(values, edit)).catch(() => undefined);
     if (!edited) continue;
     const changesObjects = differencesOf(rendering, edited).some((difference) => !random.has(difference));
@@ -65,4 +68,13 @@ async function chooseEdit({ values }: Trial, { render }: Sandbox, rendering: Kub
   }
   if (!accepted) throw new Error("the chart's schema accepts none of the edits that this command can make");
   return accepted;
+}
+
+/** Values that add an annotation under each key `podAnnotations` of the defaults. Undefined if there is no such key. */
+function podAnnotationsIn(defaults: Json | undefined): JsonObject | undefined {
+  const entries = Object.entries(isJsonObject(defaults) ? defaults : {}).flatMap(([key, value]): [string, Json][] => {
+    const edit = key === 'podAnnotations' ? MARK : podAnnotationsIn(value);
+    return edit ? [[key, edit]] : [];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

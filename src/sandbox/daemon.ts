@@ -12,6 +12,8 @@ interface DaemonOptions {
   command: string[];
   /** Where `<name>.log` is written. */
   folder: string;
+  /** The working directory, if it is not this process's. */
+  cwd?: string;
   environment: NodeJS.ProcessEnv;
   /** The signal that `stop` sends. If the process still runs five seconds later, it gets SIGKILL. */
   stopSignal: NodeJS.Signals;
@@ -35,6 +37,7 @@ export class Daemon {
     this.log = path.join(options.folder, `${options.name}.log`);
     const output = { file: this.log, append: true };
     this.child = execa(file, args, {
+      cwd: options.cwd,
       env: options.environment,
       extendEnv: false,
       stdio: ['ignore', output, output],
