@@ -9,6 +9,7 @@ export interface Options {
   count: number;
   perNamespace: number;
   large?: boolean;
+  claim?: boolean;
   watch?: object;
   seed?: boolean;
   repeat: number;
@@ -44,6 +45,7 @@ export function parseOptions(): Options {
     .option('--count <number>', 'how many resources to install', count, 100)
     .option('--per-namespace <number>', 'how many resources share a namespace', count, 100)
     .option('--large', 'add 100 objects to the chart')
+    .option('--claim', 'add a PersistentVolumeClaim to the chart')
     .option('--watch <yaml>', 'further keys for the entry of watches.yaml', (text) => parse(text) as object)
     .addOption(
       new Option(
@@ -51,7 +53,7 @@ export function parseOptions(): Options {
         'copy one release instead of installing all, and measure only a restart, idling and single changes',
       )
         .implies({ controllers: false })
-        .conflicts(['peer', 'operator', 'phases', 'large']),
+        .conflicts(['peer', 'operator', 'phases', 'large', 'claim']),
     )
     .option('--repeat <number>', 'how many runs to take the median of', count, 1)
     .option('--no-controllers', 'stop the controller manager, so that its work on pods uses no CPU')

@@ -3,6 +3,7 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { shellWord } from '../src/formats/shell.ts';
 import type { ApiResource } from '../src/kube/object.ts';
+import type { Options } from './options.ts';
 
 const GROUP = 'bench.chartwright.io';
 
@@ -39,12 +40,19 @@ export interface Project {
   helmCountFile: string;
 }
 
-/**
- * Writes a watches.yaml, a chart made by `helm create`, and the helm wrapper. `large` adds 100 objects to the chart.
- */
+const CLAIM = `apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: {{ include "site.fullname" . }}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: { requests: { storage: 1Gi } }
+`;
+
+/** Writes a watches.yaml, a chart made by `helm create`, and the helm wrapper. */
 export async function createProject(
   folder: string,
-  { helm, large, watch }: { helm: string; large?: boolean; watch?: object },
+  { helm, large, claim, watch }: { helm: string } & Pick<Options, 'large' | 'claim' | 'watch'>,
 ): Promise<Project> {
   const project = {
     watchesFile: path.join(folder, 'watches.yaml'),
@@ -54,6 +62,7 @@ export async function createProject(
   };
   await execa(helm, ['create', project.chart]);
   await nameServiceNamespace(project);
+  if (claim) await writeFile(path.join(project.chart, 'templates/claim.yaml'), CLAIM);
   if (large) {
     await addObjects(project, { name: 'settings', kind: 'ConfigMap', count: 80 });
     await addObjects(project, { name: 'credentials', kind: 'Secret', count: 20 });
