@@ -4,6 +4,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 
 export const LOOPBACK = '127.0.0.1';
+/** `fetch` and browsers refuse to connect to certain ports, of which the highest is 10080. */
+const LOWEST_PORT = 10_081;
 
 /**
  * Picks and reserves a free TCP port on loopback. The port is below the kernel's ephemeral range, so that no outgoing
@@ -11,7 +13,7 @@ export const LOOPBACK = '127.0.0.1';
  */
 export async function freePort(): Promise<number> {
   for (;;) {
-    const port = randomInt(10_000, 32_768);
+    const port = randomInt(LOWEST_PORT, 32_768);
     if (await reserve(port)) return port;
   }
 }
