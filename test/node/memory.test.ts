@@ -1,14 +1,20 @@
 // The defaults are the limit that Operator SDK scaffolds. The variables are for measuring other sizes.
 import { expect, test } from 'vitest';
+import { amountOf } from '../../src/formats/quantity.ts';
 import { eventually, settings } from './support/cluster.ts';
 import { Namespace } from './support/namespace.ts';
 import { Operator } from './support/operator.ts';
 import { Project } from './support/project.ts';
 
-const { NODE_TEST_MEMORY: memory = '128Mi', NODE_TEST_RELEASES: count = '50' } = process.env;
-const UPGRADES = 5;
+const {
+  NODE_TEST_MEMORY: memory = '128Mi',
+  NODE_TEST_RELEASES: count = '50',
+  NODE_TEST_UPGRADES: upgrades = '5',
+} = process.env;
 
-test(`the operator installs ${count} releases, and upgrades some of them, within ${memory}`, async ({ annotate }) => {
+test(`the operator installs ${count} releases, and upgrades ${upgrades} of them, within ${memory}`, async ({
+  annotate,
+}) => {
   const operator = await Operator.deploy(await Project.sample(), { memory, replicas: 0 });
   const namespace = await Namespace.create();
   await evictProgramsFromPageCache(namespace);
@@ -17,7 +23,7 @@ test(`the operator installs ${count} releases, and upgrades some of them, within
 
   for (const [revision, length] of [
     [1, Number(count)],
-    [2, UPGRADES],
+    [2, Number(upgrades)],
   ] as const) {
     // The sites have no pods, which would only take the node's CPU time.
     const sites = Array.from({ length }, (_, index) => ({
@@ -32,9 +38,11 @@ test(`the operator installs ${count} releases, and upgrades some of them, within
 
   expect(await operator.restarts()).toEqual([0]);
   const files = ['memory.max', 'memory.peak', 'memory.events', 'memory.stat'];
-  await annotate(
-    await operator.namespace.exec(pod, ['tail', '-n99', ...files.map((file) => `/sys/fs/cgroup/${file}`)]),
-  );
+  const cgroup = await operator.namespace.exec(pod, ['tail', '-n99', ...files.map((file) => `/sys/fs/cgroup/${file}`)]);
+  await annotate(cgroup);
+  const [, limit] = /memory\.max <==\n(\d+)/.exec(cgroup) ?? [];
+  expect(amountOf(limit)).toBe(amountOf(memory));
+  expect(cgroup).toMatch(/^oom_kill 0$/m);
 });
 
 /**

@@ -12,7 +12,7 @@ import type { GuestDisk } from './guest-disk.ts';
 import { writeGuestFiles } from './guest-files.ts';
 import { SCHEDULER } from './programs.ts';
 import { provisionVolumes } from './provisioner.ts';
-import { kvmWorks, qemuCommand } from './qemu.ts';
+import { qemuCommand } from './qemu.ts';
 import type { RunContext } from './run-context.ts';
 
 const BOOT_LIMIT_MS = 900_000;
@@ -31,9 +31,8 @@ export class GuestCluster {
   constructor(private readonly context: RunContext) {}
 
   /** Resolves with the administrator's kubeconfig when the node is Ready. Call `stop` also if it fails. */
-  async start(disk: GuestDisk, images: string): Promise<string> {
+  async start({ disk, images, kvm }: { disk: GuestDisk; images: string; kvm: boolean }): Promise<string> {
     const { context } = this;
-    const kvm = await kvmWorks(disk, context);
     const scheduler = await provision(SCHEDULER, context);
     const kubeletClient = await this.writeKubeletClient();
     const apiServerFlags = [

@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 
 /** The tests of the image and the samples. With those of the other files, a run under emulation takes twice as long. */
-const DEFAULT_FILES = ['operator', 'samples', 'memory'].map((name) => `test/node/${name}.test.ts`);
+const DEFAULT_FILES = ['samples', 'memory'].map((name) => `test/node/${name}.test.ts`);
 
 export interface Options {
   context?: string;

@@ -9,6 +9,7 @@ import { buildImageDisk } from './image-disk.ts';
 import { buildImages, type OperatorImages } from './images.ts';
 import type { Options } from './options.ts';
 import { checkHost } from './programs.ts';
+import { kvmWorks } from './qemu.ts';
 import { allOrAbort, run, type RunContext } from './run-context.ts';
 
 /** What the tests need to know. They read it from the file that NODE_TEST_SETTINGS names. */
@@ -27,8 +28,12 @@ export async function prepareGuest(guest: GuestCluster, context: RunContext): Pr
     context,
   );
   context.onProgress('Unpacking the images');
-  const imageDisk = await buildImageDisk(await buildah.archive(ids), disk, context);
-  return { kubeconfig: await guest.start(disk, imageDisk), images };
+  // The check for KVM takes seconds if it fails, and unpacking leaves a core free.
+  const [imageDisk, kvm] = await allOrAbort(
+    [buildah.archive(ids).then((archive) => buildImageDisk(archive, disk, context)), kvmWorks(disk, context)],
+    context,
+  );
+  return { kubeconfig: await guest.start({ disk, images: imageDisk, kvm }), images };
 }
 
 /** Builds the images, and gets them to the cluster that the user named. */

@@ -1,4 +1,4 @@
-import { cp } from 'node:fs/promises';
+import { cp, readFile } from 'node:fs/promises';
 import type { V1Lease, V1Pod } from '@kubernetes/client-node';
 import { expect } from 'vitest';
 import { afterFile } from './clean-up.ts';
@@ -79,6 +79,25 @@ export class Operator {
       expect(pods.map(({ metadata }) => metadata.name)).toContain(holder);
       return holder;
     });
+  }
+
+  async execInLeader(...command: string[]): Promise<string> {
+    return this.namespace.exec(await this.leader(), command);
+  }
+
+  /** Copies the project's watches.yaml into the mounted ConfigMap, and waits until the leader has reloaded it. */
+  async reloadWatches(): Promise<void> {
+    const { namespace, project } = this;
+    const pod = `pod/${await this.leader()}`;
+    const volume = (await namespace.get<V1Pod>(pod)).spec?.volumes?.find(({ name }) => name === 'project');
+    const reloads = async (): Promise<number> =>
+      (await namespace.kubectl(['logs', pod])).match(/The watches file is reloaded/g)?.length ?? 0;
+    const before = await reloads();
+    const data = { 'watches.yaml': await readFile(project.at('watches.yaml'), 'utf8') };
+    await namespace.patch(`configmap/${volume?.configMap?.name}`, { data });
+    // The kubelet updates a pod's volumes at once when the pod changes, and otherwise only at its next periodic sync.
+    await namespace.kubectl(['annotate', pod, '--overwrite', `reloads=${before + 1}`]);
+    await eventually(async () => expect(await reloads()).toBeGreaterThan(before));
   }
 
   /** Returns how often the container of each pod has restarted. */

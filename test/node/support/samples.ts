@@ -10,6 +10,7 @@ export const DATABASE_RELEASE = 'client-x-db';
 export const DATABASE_POD = 'pod/client-x-db-0';
 export const DATABASE_CLAIM = 'persistentvolumeclaim/data-client-x-db-0';
 export const SITE = 'wordpress/client-x';
+export const SITE_RELEASE = 'client-x';
 /** The site's Service. WordPress sends requests to its own address, so that must not be outside the cluster. */
 const SITE_URL = 'http://client-x';
 
