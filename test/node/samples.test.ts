@@ -46,6 +46,13 @@ async function databasePod(): Promise<V1Pod> {
   return namespace.get<V1Pod>(DATABASE_POD);
 }
 
+/** Changes the database's spec, and waits until it is Ready after exactly one more revision. */
+async function upgradeDatabase(spec: object): Promise<void> {
+  const { length } = await namespace.revisions(DATABASE_RELEASE);
+  await namespace.patch(DATABASE, { spec });
+  await namespace.ready(DATABASE, length + 1);
+}
+
 /** Returns the name and the resourceVersion of the site's objects, pods and release records. */
 async function siteObjects(): Promise<string[]> {
   const objects = await namespace.list('secrets,services,deployments,pods', 'app.kubernetes.io/name=wordpress');
@@ -114,8 +121,7 @@ test('a rolling update from Helm 3 to Helm 4 finishes the upgrade that it interr
 test('a new password reaches the database and then the site, and the old one stops working', async () => {
   const before = await namespace.secretValue(DATABASE_RELEASE, 'password');
   const password = `it's a \\ "new" $password; ü`;
-  await namespace.patch(DATABASE, { spec: { password } });
-  await namespace.ready(DATABASE);
+  await upgradeDatabase({ password });
   await namespace.ready(SITE, 2);
   await expectRowsKept();
   expect(await query(namespace, 'SELECT 1', password)).toEqual(['1']);
@@ -123,8 +129,7 @@ test('a new password reaches the database and then the site, and the old one sto
 });
 
 test('an upgrade to another image tag keeps the rows', async () => {
-  await namespace.patch(DATABASE, { spec: { image: { tag: '11.8' } } });
-  await namespace.ready(DATABASE);
+  await upgradeDatabase({ image: { tag: '11.8' } });
   expect((await databasePod()).spec?.containers[0]?.image).toMatch(/mariadb:11.8$/);
   await expectRowsKept();
 });
@@ -150,8 +155,7 @@ test('an image that cannot be pulled is rolled back, and the rows are kept', asy
   await namespace.patch(DATABASE, { spec });
   await eventually(async () => {
     const { status } = await namespace.get(DATABASE);
-    const messages = status?.conditions?.map(({ message }) => message);
-    expect(messages?.join('\n')).toMatch(/ErrImagePull|ImagePullBackOff/);
+    expect(status?.conditions?.find(({ type }) => type === 'Ready')?.message).toMatch(/ErrImagePull|ImagePullBackOff/);
   });
   await eventually(async () => expect(await namespace.eventReasons('Database')).toContain('RolledBack'));
   await expectRowsKept();
