@@ -18,7 +18,8 @@ export function valuesInput(values: JsonObject): { args: string[]; input: string
   }
   return {
     args: ['--values=-', ...chunks.map((chunk) => `--set=${chunk}`)],
-    input: escapeForGoYaml(stringifyJson(values)),
+    // Helm 4 drops a last line that has no newline if its length is a multiple of 4,096 bytes, and reports no error.
+    input: `${escapeForGoYaml(stringifyJson(values))}\n`,
   };
 }
 

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import { expect, test } from 'vitest';
 import { HelmBinary } from '../../src/helm/binary.ts';
+import { valuesInput } from '../../src/helm/values-input.ts';
 import { WORKBENCH } from '../support/project.ts';
 import { tempFolder, tools } from '../support/tools.ts';
 
@@ -23,4 +24,11 @@ test.for(['helm3', 'helm4'])('%s has its values even if the operator does nothin
   expect(wasRenderedAlone).toBe(true);
   expect(readFileSync(rendered, 'utf8')).toContain('complete');
   expect(readdirSync(home)).toEqual([]);
+});
+
+test.for([4095, 4096, 8192])('helm4 gets values whose JSON has %i bytes', async (length) => {
+  const helm = await HelmBinary.locate({ binary: tools.helm4, home: path.join(tempFolder(), 'home'), environment: {} });
+  const greeting = 'x'.repeat(length - '{"greeting":""}'.length);
+  const { args, input } = valuesInput({ greeting });
+  expect((await helm.run({ args: ['template', 'app', WORKBENCH, ...args], input })).stdout).toContain(greeting);
 });
