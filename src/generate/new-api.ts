@@ -137,8 +137,6 @@ const SAFE_UPGRADES = `  # An upgrade that does not become healthy within the ti
   rollout:
     maxConcurrent: 25%
     maxFailures: 1
-  # A change that would take a volume or other data out of a release waits for approval.
-  dataProtection: hold
 `;
 
 const KEEP_DATA = `  # Deleting a resource leaves its volumes and Secrets, and a new resource of that name takes them back.

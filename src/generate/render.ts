@@ -9,7 +9,7 @@ import { withoutNullFields } from '../values/exposed-check.ts';
 import { placeholderFor, valuesWith } from '../values/generated.ts';
 import { finalValues, mergeAll, releaseSettingsOf, watchValuesOf } from '../values/layers.ts';
 import { evaluateOverrides } from '../values/overrides.ts';
-import { pathsToGenerate } from '../values/own-values.ts';
+import { valuesToGenerate } from '../values/own-values.ts';
 import { replaceReferences } from '../values/references.ts';
 import type { PostRender } from '../watches/patches.ts';
 import type { Watch } from '../watches/watch.ts';
@@ -66,7 +66,9 @@ export async function createValuesBuilder(
   const shared = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, context), releaseSettingsOf(watch));
   return (spec) => {
     const given = replaceReferences(isJsonObject(spec) ? spec : {}, watch.secretRefs, () => REFERENCE_PLACEHOLDER);
-    const generated = mergeAll(pathsToGenerate(watch, given).map((path) => valuesWith(path, placeholderFor(path))));
+    const generated = mergeAll(
+      valuesToGenerate(watch, given).map((entry) => valuesWith(entry.path, placeholderFor(entry))),
+    );
     const own = watch.expose
       ? { fields: withoutNullFields(given), values: generated }
       : { values: mergeAll([given, generated]) };

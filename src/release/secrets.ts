@@ -58,7 +58,8 @@ export function secretDataOf(objects: KubeObject[]): string[] {
  */
 export async function referencedTexts(config: JsonObject, scope: SecretScope): Promise<string[]> {
   const { resource, watch } = scope;
-  const generated = textsIn(valuesAt(config, watch.generatedValues)).filter((text) => text !== '');
+  const paths = watch.generatedValues.map(({ path }) => path);
+  const generated = textsIn(valuesAt(config, paths)).filter((text) => text !== '');
   if (!mayHaveReferences(scope)) return generated;
   const yieldIfDue = timeSlices();
   await yieldIfDue();

@@ -1,6 +1,11 @@
 // A watch's `generatedValues` are passwords that the operator draws once, and keeps in a Secret beside the release.
+import { randomInt } from 'node:crypto';
 import type { Reference } from '../api/references.ts';
 import { digestOf, valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { PLAIN_PASSWORD, type GeneratedValue } from '../watches/watch.ts';
+
+/** Letters and digits need no escaping in a URL, a shell or SQL. */
+const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
 
 export function generatedSecretNameOf(releaseName: string): string {
   return `${releaseName}-generated-values`;
@@ -18,8 +23,22 @@ export function givenTextAt(values: unknown, path: string[]): string | undefined
 }
 
 /** Takes the place of a value that has not been generated yet. A chart is rendered with it, but never installed. */
-export function placeholderFor(path: string[]): string {
-  return `Placeholder${digestOf(path).slice(0, 13)}`;
+export function placeholderFor({ path, length, encoding }: GeneratedValue): string {
+  // A short one has no room for the word, because it must still differ from those of other paths.
+  const start = encoding === 'hex' || length < PLAIN_PASSWORD.length ? 'f' : 'Placeholder';
+  return encode(start.padEnd(length, digestOf(path)), encoding);
+}
+
+/** A new random value. It starts with a letter, so that YAML reads it as a string. */
+export function drawValue({ length, encoding }: GeneratedValue): string {
+  const letters = encoding === 'hex' ? 'abcdef' : LETTERS;
+  const draw = (characters: string): string => characters.charAt(randomInt(characters.length));
+  const drawn = Array.from({ length }, (_, index) => draw(index === 0 ? letters : `${letters}0123456789`));
+  return encode(drawn.join(''), encoding);
+}
+
+function encode(text: string, encoding: GeneratedValue['encoding']): string {
+  return encoding === 'base64' ? Buffer.from(text).toString('base64') : text;
 }
 
 /** Values that hold only this one, at this path. */

@@ -4,7 +4,7 @@ import { digestOf, isJsonObject, mapScalars, type Json, type JsonObject } from '
 import { loadHelmYaml } from '../formats/load-yaml.ts';
 import { timeSlices } from '../formats/time-slice.ts';
 import { dataKeysIn, textsIn } from '../redact/secret-texts.ts';
-import type { Watch } from '../watches/watch.ts';
+import type { GeneratedValue, Watch } from '../watches/watch.ts';
 import { checkedFields } from './exposed-check.ts';
 import { exposedLayers } from './exposed.ts';
 import { generatedReferenceOf, givenTextAt, placeholderFor, valuesWith } from './generated.ts';
@@ -25,8 +25,8 @@ export interface OwnValues extends ResourceValues {
   resolved: string[];
   /** The Secret and ConfigMap keys that were read, by `Kind/name/key`. */
   sources: Map<string, SourceText>;
-  /** The paths of the `generatedValues` that do not exist yet. `values` has placeholders there, and must not be deployed. */
-  notGenerated: string[][];
+  /** The `generatedValues` that do not exist yet. `values` has placeholders there, and must not be deployed. */
+  notGenerated: GeneratedValue[];
 }
 
 /** A Secret or ConfigMap that the resource refers to does not exist, or does not have the key. */
@@ -94,15 +94,15 @@ export async function resolveOwnValues({
   const given = mergeAll([...layers, withTexts]);
   const fields = watch.expose && (await checkedFields(given, watch.expose, written));
   const generated: JsonObject[] = [];
-  const notGenerated: string[][] = [];
-  for (const path of pathsToGenerate(watch, given)) {
-    const reference = generatedReferenceOf(releaseName, path);
+  const notGenerated: GeneratedValue[] = [];
+  for (const entry of valuesToGenerate(watch, given)) {
+    const reference = generatedReferenceOf(releaseName, entry.path);
     const source = await readSource(reference, access, known?.get(idOf(reference)));
     sources.set(idOf(reference), source);
-    if (source.text === undefined) notGenerated.push(path);
-    const text = source.text ?? placeholderFor(path);
+    if (source.text === undefined) notGenerated.push(entry);
+    const text = source.text ?? placeholderFor(entry);
     resolved.push(text);
-    generated.push(valuesWith(path, text));
+    generated.push(valuesWith(entry.path, text));
   }
   const values = mergeAll([fields ? {} : given, ...generated]);
   await yieldIfDue();
@@ -113,10 +113,13 @@ export async function resolveOwnValues({
   return { fields, values, digest, resolved, sources, notGenerated };
 }
 
-/** The paths of the `generatedValues` at which a resource gives no value. */
-export function pathsToGenerate({ expose, generatedValues }: OwnValuesRequest['watch'], given: JsonObject): string[][] {
+/** The `generatedValues` for which a resource gives no value. */
+export function valuesToGenerate(
+  { expose, generatedValues }: OwnValuesRequest['watch'],
+  given: JsonObject,
+): GeneratedValue[] {
   const values = expose ? mergeAll(exposedLayers(expose, given)) : given;
-  return generatedValues.filter((path) => givenTextAt(values, path) === undefined);
+  return generatedValues.filter(({ path }) => givenTextAt(values, path) === undefined);
 }
 
 function idOf({ kind, name, key }: Reference): string {

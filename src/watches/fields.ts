@@ -64,6 +64,11 @@ export const dnsLabel = matching(
   /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/,
   'a name of lower-case letters, digits and "-"',
 );
+export const namespaceOrAll = matching(/^(\*|[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)$/, "the name of a namespace, or '*'");
+export const secretKey = matching(
+  /^(([a-z0-9.-]|\{release\})+\/)?([\w.-]|\{release\})+$/,
+  "KEY or SECRET/KEY, such as '{release}-web/session-key'",
+);
 export const objectName = matching(
   /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/,
   'a name of lower-case letters, digits, "-" and "."',

@@ -18,7 +18,7 @@ import { ALWAYS_PROTECTED, overlap } from './kinds.ts';
 import { Normaliser } from './normalise.ts';
 import { watchSchema, type WatchEntry } from './schema.ts';
 import { resolveSource } from './source.ts';
-import { watchId, type ChartSource, type Watch } from './watch.ts';
+import { PLAIN_PASSWORD, watchId, type ChartSource, type Watch } from './watch.ts';
 
 export interface LoadedWatches {
   watches: Watch[];
@@ -101,7 +101,7 @@ async function validateEntry(
   { index, problems, folder }: { index: number; problems: ProblemList; folder: string },
 ): Promise<PartialWatch> {
   const { data, error } = watchSchema.safeParse(entry);
-  const issues = error?.issues ?? [];
+  const issues = error?.issues.flatMap(issuesOfChosenOption) ?? [];
   for (const issue of issues) problems.error([index, ...(issue.path as JsonPath)], describeIssue(issue, entry));
   const invalidKeys = new Set(issues.map((issue) => issue.path[0]));
   const validKeys: PartialWatch['validKeys'] = Object.fromEntries(
@@ -132,6 +132,12 @@ async function validateEntry(
   return { index, validKeys, source, watch };
 }
 
+/** Of a key that has several forms, the form that was written says more exactly what is wrong. */
+function issuesOfChosenOption(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  const chosen = issue.code === 'invalid_union' && issue.errors.find(([first]) => first?.path.length);
+  return chosen ? chosen.map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] })) : [issue];
+}
+
 function describeIssue(issue: z.core.$ZodIssue, entry: unknown): string {
   if (issue.code === 'invalid_key') return `expected ${issue.issues[0]?.message}`;
   const value = valueAt(entry, issue.path as JsonPath);
@@ -155,6 +161,10 @@ function toWatch(entry: WatchEntry, source: ChartSource, folder: string): Watch 
     source,
     defaultValues: settings.defaultValues as JsonObject,
     fixedValues: settings.fixedValues as JsonObject,
+    generatedValues: settings.generatedValues.map((entry) =>
+      Array.isArray(entry) ? { path: entry, ...PLAIN_PASSWORD } : entry,
+    ),
+    allowNamespaces: [settings.allowNamespaces].flat(),
     expose: settings.expose && toExposedFields(settings.expose),
     postRender: patches.length > 0 || restartOnChange ? { patches: patches as Patch[], restartOnChange } : undefined,
     functions: settings.functions && { ...settings.functions, folder: path.resolve(folder) },

@@ -39,6 +39,11 @@ export class Normaliser {
     // If a blank `verify` or `expose` counted as absent, a mistake in indentation would let unsigned charts or any value
     // through. The empty string fails validation.
     if (!isNode(node) || isBlank(node)) return schema === verifySchema || schema === exposeSchema ? '' : undefined;
+    if (def.type === 'union') {
+      const written = isMap(node) ? 'object' : isSeq(node) ? 'array' : 'pipe';
+      const option = def.options.find((each) => each._zod.def.type === written);
+      if (option) return this.read(node, option, path);
+    }
     if (isScalar(node) && def.type !== 'unknown') {
       if (def.type === 'string' || def.type === 'enum') return textOf(node);
       const isQuotedNumber = typeof node.value === 'string' && /^\d+$/.test(node.value);

@@ -8,6 +8,7 @@ import { functionsSchema } from './functions.ts';
 import { healthSchema } from './health-rules.ts';
 import { operationsSchema } from './operations.ts';
 import { patchesSchema } from './patches.ts';
+import { GENERATED_LENGTHS, PLAIN_PASSWORD } from './watch.ts';
 
 const pointer = z.string('a JSON pointer').check(z.refine(isPointer, 'a JSON pointer, such as /spec/replicas'));
 
@@ -21,6 +22,24 @@ const ignoreRule = z.strictObject(
   },
   'a map with kind and paths',
 );
+
+const EXPECTED_LENGTH = `a whole number from ${GENERATED_LENGTHS.min} to ${GENERATED_LENGTHS.max}`;
+
+const generatedValue = z.strictObject({
+  path: field.keyPath.check(z.describe('The dotted path of the value.')),
+  length: withDefault(
+    z
+      .int(EXPECTED_LENGTH)
+      .check(z.gte(GENERATED_LENGTHS.min, EXPECTED_LENGTH), z.lte(GENERATED_LENGTHS.max, EXPECTED_LENGTH)),
+    PLAIN_PASSWORD.length,
+    'How many characters to draw. With base64, that is before they are encoded.',
+  ),
+  encoding: withDefault(
+    field.oneOf('alphanumeric', 'hex', 'base64'),
+    PLAIN_PASSWORD.encoding,
+    'Letters and digits, hexadecimal digits, or letters and digits encoded as base64.',
+  ),
+});
 
 export const verifySchema = z.strictObject(
   {
@@ -157,6 +176,11 @@ export const watchSchema = z.strictObject(
     ),
     releaseNamespace: optional(field.dnsLabel, 'The namespace for the releases of a cluster-scoped kind.'),
     serviceAccountName: optional(field.objectName, "Impersonate this ServiceAccount in the release's namespace."),
+    allowNamespaces: withDefault(
+      z.union([z.literal('*'), z.array(field.namespaceOrAll)], "a list of namespaces, or '*'"),
+      [],
+      "Further namespaces that the release of a namespaced resource may use. '*' allows all, and cluster-scoped objects in a spec.",
+    ),
     timeout: withDefault(
       field.duration(1, 'a duration above zero'),
       '5m',
@@ -178,7 +202,7 @@ export const watchSchema = z.strictObject(
     ),
     dataProtection: withDefault(
       field.oneOf('keep', 'hold', 'off'),
-      'keep',
+      'hold',
       'With keep, no upgrade or rollback deletes an object that holds data. With hold, such a change also waits for approval.',
     ),
     protectedKinds: withDefault(
@@ -192,9 +216,17 @@ export const watchSchema = z.strictObject(
       'What deleting a resource does: uninstall the release, uninstall it but keep its data, or leave it running.',
     ),
     generatedValues: withDefault(
-      z.array(field.keyPath, 'a list of value paths'),
+      z.array(
+        z.union([field.keyPath, generatedValue], 'a path of keys, or a map with path, length and encoding'),
+        'a list of value paths',
+      ),
       [],
       'The value paths at which the operator puts a password that it draws once, unless the resource gives one.',
+    ),
+    rotatingSecrets: withDefault(
+      z.array(field.secretKey, 'a list of keys of Secrets'),
+      [],
+      "The keys of Secrets that may get a new random value with each upgrade, as KEY or SECRET/KEY. {release} stands for the release's name.",
     ),
     recreate: withDefault(
       z.array(field.qualifiedKind, 'a list of kinds'),

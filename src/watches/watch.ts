@@ -46,8 +46,11 @@ export interface Watch {
   protectedKinds: string[];
   recreate: string[];
   deletionPolicy: DeletionPolicy;
-  /** Value paths, each split into keys. */
-  generatedValues: string[][];
+  generatedValues: GeneratedValue[];
+  /** Each is `KEY` or `SECRET/KEY`, in which `{release}` stands for the release's name. */
+  rotatingSecrets: string[];
+  /** Names of namespaces, or `*` for all. */
+  allowNamespaces: string[];
   serverSideApply: boolean;
   crds: 'create' | 'update' | 'skip';
   health?: HealthRule[];
@@ -62,6 +65,19 @@ export interface Watch {
   operations: Operation[];
   outputs: Record<string, Output>;
 }
+
+/** A value that the operator draws once for each release. */
+export interface GeneratedValue {
+  /** Split into keys. */
+  path: string[];
+  /** How many characters are drawn. With `base64`, they are letters and digits, which are then encoded. */
+  length: number;
+  encoding: 'alphanumeric' | 'hex' | 'base64';
+}
+
+/** What an entry of `generatedValues` gets if it names only a path. */
+export const PLAIN_PASSWORD = { length: 24, encoding: 'alphanumeric' } as const;
+export const GENERATED_LENGTHS = { min: 8, max: 256 };
 
 /** Where a watch's chart comes from. Local paths are absolute. */
 export type ChartSource =

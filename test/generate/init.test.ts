@@ -38,7 +38,6 @@ test('a folder, an archive and a repository give the same project', async () => 
       chart: 'helm-charts/typed',
       rollbackOnUnhealthy: true,
       rollout: { maxConcurrent: '25%', maxFailures: 1 },
-      dataProtection: 'hold',
     },
   ]);
   expect(pulled.snapshot()).toEqual(packed.snapshot());

@@ -37,7 +37,7 @@ test.each(['helm3', 'helm4'])('lists every error with its file and line, under %
       /^config\/samples\/d-kind.yaml:2: Typde.charts.example.com is not watched/,
       /^config\/samples\/e-yaml.yaml:6: invalid YAML/,
       /^config\/samples\/f-reference.yaml:4: spec.password.valueFrom needs/,
-      /^watches.yaml:15: .*"retires"/,
+      /^watches.yaml:13: .*"retires"/,
     ].map((pattern) => expect.stringMatching(pattern)),
   );
 });

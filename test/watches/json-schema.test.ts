@@ -16,7 +16,7 @@ function keysOf({ properties = {}, required = [] }, prefix = '') {
     return [
       [prefix + name, required.includes(name) ? 'required' : plain ? `\`${schema.default}\`` : ''],
       ...keysOf(schema, `${prefix}${name}.`),
-      ...keysOf(schema.items ?? {}, `${prefix}${name}[].`),
+      ...(schema.items?.anyOf ?? [schema.items ?? {}]).flatMap((item) => keysOf(item, `${prefix}${name}[].`)),
       ...keysOf(schema.additionalProperties || {}, `${prefix}${name}.NAME.`),
     ];
   });

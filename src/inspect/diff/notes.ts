@@ -59,7 +59,7 @@ export function changeNotes(observed: ProposedRelease, after: PreviewedRecord): 
       hooks.length > 0 &&
       `Hooks that run: ${hooks.map((hook) => describe({ ...hook, name: hook.metadata.name })).join(', ')}`,
     !!observation.own?.notGenerated.length &&
-      `These generated values are not stored yet, so they appear changed here. A release keeps a password that it has: ${observation.own.notGenerated.map((path) => path.join('.')).join(', ')}`,
+      `These generated values are not stored yet, so they appear changed here. A release keeps a password that it has: ${observation.own.notGenerated.map(({ path }) => path.join('.')).join(', ')}`,
     appliesCrds && "The chart's crds/ folder is applied too, and is not compared here",
   ];
   return [...pinNotes(observed), ...notes.filter((note) => typeof note === 'string')];

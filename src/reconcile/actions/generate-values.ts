@@ -1,4 +1,3 @@
-import { randomInt } from 'node:crypto';
 import type { ObjectRef } from '../../api/status.ts';
 import { lastGoodOf } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
@@ -9,18 +8,14 @@ import { isSecret, secretDataIn } from '../../redact/secret-data.ts';
 import type { ActionResult } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
 import { Refusal } from '../../release/helm-errors.ts';
-import { generatedSecretNameOf, givenTextAt, placeholderFor } from '../../values/generated.ts';
+import { drawValue, generatedSecretNameOf, givenTextAt, placeholderFor } from '../../values/generated.ts';
 import { isOneOf } from '../../watches/kinds.ts';
+import type { GeneratedValue } from '../../watches/watch.ts';
 import { capabilitiesOf } from './crds.ts';
 import { diagnose, failureResult } from './diagnose.ts';
 import { storeGeneratedValues } from './generated-secret.ts';
 import { withRenderLimits } from './render-limits.ts';
 import { releaseScopeOf, type Step } from './step.ts';
-
-/** Letters and digits need no escaping in a URL, a shell or SQL. The first is a letter, so YAML reads it as a string. */
-const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
-const CHARACTERS = `${LETTERS}0123456789`;
-const PASSWORD_LENGTH = 24;
 
 /** What tells whether a release already has a password. */
 interface Evidence {
@@ -42,12 +37,13 @@ interface SecretKey {
 /** Stores each missing value: the one that the release already has, or a new password if it has none. */
 export async function generateValues(step: Step): Promise<ActionResult> {
   const { context, observation } = step;
-  const paths = observation.own?.notGenerated ?? [];
+  const entries = observation.own?.notGenerated ?? [];
   const name = generatedSecretNameOf(context.release.name);
   const texts: Record<string, string> = {};
   try {
     const evidence = await gatherEvidence(step);
-    for (const path of paths) texts[path.join('.')] = (await existingValueOf(step, path, evidence)) ?? drawPassword();
+    for (const entry of entries)
+      texts[entry.path.join('.')] = (await existingValueOf(step, entry, evidence)) ?? drawValue(entry);
     await storeGeneratedValues(step, texts);
   } catch (error) {
     return failureResult(await diagnose(step, error, observation.live ? 'UpgradeError' : 'InstallError'));
@@ -70,13 +66,14 @@ async function gatherEvidence(step: Step): Promise<Evidence> {
 }
 
 /** Undefined if the release has no value at that path yet. Throws a `Refusal` if it has one that cannot be found. */
-async function existingValueOf(step: Step, path: string[], evidence: Evidence): Promise<string | undefined> {
+async function existingValueOf(step: Step, entry: GeneratedValue, evidence: Evidence): Promise<string | undefined> {
+  const { path } = entry;
   const { record, text, rendered } = evidence;
   const scope = releaseScopeOf(step.context);
   const given = givenTextAt(record?.config, path);
   if (given !== undefined) return given;
 
-  const placeholder = placeholderFor(path);
+  const placeholder = placeholderFor(entry);
   const [before, after] = [secretKeysIn(await loadManifest(record?.manifest, scope)), secretKeysIn(rendered)];
   const places = after.filter(({ value }) => value === placeholder);
   const [storedValues, staying] = [
@@ -130,9 +127,4 @@ async function hasData({ context, observation }: Step, rendered: ManifestObject[
     if (found.length > 0) return true;
   }
   return false;
-}
-
-function drawPassword(): string {
-  const draw = (characters: string): string => characters.charAt(randomInt(characters.length));
-  return Array.from({ length: PASSWORD_LENGTH }, (_, index) => draw(index === 0 ? LETTERS : CHARACTERS)).join('');
 }
