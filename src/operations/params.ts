@@ -1,5 +1,5 @@
-import { Validator } from '@cfworker/json-schema';
-import type { JsonObject } from '../formats/json.ts';
+import { toDottedPath, type JsonObject } from '../formats/json.ts';
+import { findFieldErrors } from '../watches/field-errors.ts';
 import type { Operation } from '../watches/operations.ts';
 
 /** The parameters of a run, with the default of each that it does not give. */
@@ -16,12 +16,6 @@ export function paramsProblemOf(operation: Operation, given: JsonObject = {}): s
     return `${operation.name} has no parameter ${unknown}. It has: ${Object.keys(properties).join(', ') || 'none'}`;
   const missing = required.find((name) => given[name] === undefined);
   if (missing) return `${operation.name} needs the parameter ${missing}`;
-  for (const [name, value] of Object.entries(withDefaults(operation, given))) {
-    const schema = properties[name] ?? {};
-    const error = new Validator(schema, '2020-12').validate(value).errors.at(-1);
-    if (!error) continue;
-    const expected = error.instanceLocation === '#' ? ` ${JSON.stringify(schema[error.keyword])}` : '';
-    return `The parameter ${name}${error.instanceLocation.slice(1)} does not meet its schema: ${error.keyword}${expected}`;
-  }
-  return undefined;
+  const [error] = findFieldErrors(withDefaults(operation, given), { properties }, [], 'params');
+  return error && `The parameter ${toDottedPath(error.path)} ${error.message}`;
 }

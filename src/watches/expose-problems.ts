@@ -1,10 +1,8 @@
 // Finds the mistakes in `expose` that involve more than one key.
-import { RE2JS } from 're2js';
-import { messageOf } from '../formats/errors.ts';
 import { toDottedPath, type JsonPath } from '../formats/json.ts';
 import { amountOf } from '../formats/quantity.ts';
 import { specSchemaOf, type ExposedField, type ExposedFields, type FieldSchema } from './expose.ts';
-import { findFieldErrors, type FieldError } from './field-errors.ts';
+import { compilePattern, findFieldErrors, type FieldError } from './field-errors.ts';
 
 const NUMERIC: FieldSchema['type'][] = ['integer', 'number', 'quantity'];
 const TYPES_BY_KEYWORD: Partial<Record<keyof FieldSchema, FieldSchema['type'][]>> = {
@@ -71,11 +69,8 @@ function* findSchemaProblems(schema: FieldSchema, path: JsonPath): Generator<Fie
   if (schema.enum?.length === 0) yield { path, message: 'expected at least one choice' };
   for (const [index, choice] of schema.enum?.entries() ?? [])
     yield* findFieldErrors(choice, { type, multiline: true, allowTemplates: true }, [...path, 'enum', index]);
-  try {
-    RE2JS.compile(schema.pattern ?? '');
-  } catch (error) {
-    yield { path: [...path, 'pattern'], message: `expected RE2 syntax: ${messageOf(error)}` };
-  }
+  const compiled = compilePattern(schema.pattern ?? '', 'expose');
+  if (typeof compiled === 'string') yield { path: [...path, 'pattern'], message: compiled };
   if (properties && additionalProperties) yield { path, message: 'has either properties or additionalProperties' };
   for (const key of schema.required ?? [])
     if (!properties?.[key]) yield { path: [...path, 'required'], message: `${key} is not among the properties` };

@@ -1,16 +1,39 @@
-import type { FieldError } from './field-errors.ts';
+import { isJsonObject, type Json, type JsonPath } from '../formats/json.ts';
+import { findExposeProblems } from './expose-problems.ts';
+import { compilePattern, type FieldError } from './field-errors.ts';
 import type { HealthRule } from './health-rules.ts';
 import type { Watch } from './watch.ts';
 
-/** The checks of a watch that need a library, which is loaded only for a watch that uses the feature. */
-export async function findFeatureProblems({ expose, secretRefs, health }: Watch): Promise<FieldError[]> {
+/** The keywords of JSON Schema that the validator lacks. To ignore one would let through what it should refuse. */
+const UNSUPPORTED = /^(\$\w*[rR]ef|if|contains|prefixItems|patternProperties|propertyNames|dependen|unevaluated)/;
+
+/** The checks of a watch that its schema cannot make. */
+export async function findFeatureProblems({ expose, secretRefs, operations, health }: Watch): Promise<FieldError[]> {
   return [
-    ...(expose ? (await import('./expose-problems.ts')).findExposeProblems(expose, secretRefs) : []),
+    ...(expose ? findExposeProblems(expose, secretRefs) : []),
+    ...operations.flatMap(({ name, params }) => findParamProblems(params.properties, ['operations', name, 'params'])),
     ...(health ? await findHealthProblems(health) : []),
   ];
 }
 
+/** `schemas` is a map or a list of schemas. */
+function findParamProblems(schemas: Json, parent: JsonPath): FieldError[] {
+  return Object.entries(schemas ?? {}).flatMap(([name, schema]: [string, Json]) =>
+    Object.entries(isJsonObject(schema) ? schema : {}).flatMap(([keyword, value]) => {
+      const path = [...parent, name, keyword];
+      if (UNSUPPORTED.test(keyword) || (keyword === 'items' && Array.isArray(value)))
+        return { path, message: 'a parameter takes only what the schema of a CRD can hold' };
+      if (['properties', 'allOf', 'anyOf', 'oneOf'].includes(keyword)) return findParamProblems(value, path);
+      if (['items', 'additionalProperties', 'not'].includes(keyword))
+        return findParamProblems({ [keyword]: value }, [...parent, name]);
+      const compiled = keyword === 'pattern' && compilePattern(value as string, 'params');
+      return typeof compiled === 'string' ? { path, message: compiled } : [];
+    }),
+  );
+}
+
 async function findHealthProblems(rules: HealthRule[]): Promise<FieldError[]> {
+  // The library takes memory, so it is loaded only for a watch that needs it.
   const { conditionProblemOf } = await import('../formats/cel.ts');
   return rules.flatMap((rule, index) =>
     (['healthy', 'failed'] as const).flatMap((key) => {

@@ -93,15 +93,6 @@ export const cronExpression = parsed("a cron expression of five fields, such as 
 export const timeZone = parsed('a time zone, such as Europe/Berlin or UTC', (text) =>
   isTimeZone(text) ? text : undefined,
 );
-export const regularExpression = parsed('a regular expression', (text) => {
-  try {
-    new RegExp(text, 'u');
-    return text;
-  } catch {
-    return undefined;
-  }
-});
-
 export const repositoryUrl = parsed('an http, https or oci URL', (text) =>
   /^(https?|oci):\/\/[^/]/.test(text) && URL.canParse(text) ? text : undefined,
 );

@@ -88,7 +88,7 @@ const param = z.strictObject(
     required: withDefault(field.flag, false, 'A run must give it.'),
     default: optional(z.unknown(), 'Its value if a run does not give it.'),
     enum: optional(z.array(z.unknown(), 'a list of values'), 'The allowed values.'),
-    pattern: optional(field.regularExpression, 'A regular expression that text must match.'),
+    pattern: optional(z.string('a regular expression'), 'A regular expression that text must match.'),
     format: optional(z.string('a format, such as date-time'), 'A format that text must have.'),
     minLength: optional(field.wholeNumber(0), 'The least length of text.'),
     maxLength: optional(field.wholeNumber(0), 'The greatest length of text.'),

@@ -62,8 +62,8 @@ test.each([
 
 test.each([
   [{ count: 1 }, undefined],
-  [{ count: 0 }, 'The parameter count does not meet its schema: minimum 1'],
-  [{ count: 1, tables: ['a', 2] }, 'The parameter tables/1 does not meet its schema: type'],
+  [{ count: 0 }, 'The parameter count must be at least 1'],
+  [{ count: 1, tables: ['a', 2] }, 'The parameter tables[1] must be a string'],
   [{ count: 1, constructor: 1 }, 'load has no parameter constructor. It has: count, tables'],
   [{}, 'load needs the parameter count'],
 ])('the parameters %j give %s', (given, expected) => {
