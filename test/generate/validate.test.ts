@@ -31,7 +31,7 @@ test.each(['helm3', 'helm4'])('lists every error with its file and line, under %
   expect(exitCode).toBe(1);
   expect(stderr.split('\n').sort()).toEqual(
     [
-      /^config\/samples\/b-type.yaml:6: spec.replicas: expected integer, got string/,
+      /^config\/samples\/b-type.yaml:6: spec.replicas must be an integer/,
       /^config\/samples\/c-schema.yaml:5: spec.mode: /,
       /^config\/samples\/c-schema.yaml:7: spec.image.tga: /,
       /^config\/samples\/d-kind.yaml:2: Typde.charts.example.com is not watched/,
@@ -108,8 +108,8 @@ test('judges a sample by a CRD that the user owns, and not by the schema of a su
   crd.spec.versions[0].schema.openAPIV3Schema.properties.spec = { type: 'object', required: ['mode'], properties };
   project.write(file, JSON.stringify(crd));
   expect((await project.attempt('validate')).stderr.split('\n')).toEqual([
-    expect.stringMatching(/typed.yaml:5: spec.replicas: the CRD refuses it: 5 is greater than +3/),
-    expect.stringMatching(/typed.yaml:6: spec.off: the CRD refuses it: unknown field/),
+    expect.stringMatching(/typed.yaml:5: spec.replicas must be at most 3/),
+    expect.stringMatching(/typed.yaml:6: spec.off is not a field/),
   ]);
 });
 

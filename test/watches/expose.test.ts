@@ -60,6 +60,23 @@ test.each([
   expect(errorsOf((await loadWatch(`expose: {a: ${schema}}`)).expose, { a: value })).toEqual(errors);
 });
 
+test.each([
+  [{ 'x-kubernetes-int-or-string': true, pattern: '%$' }, [1n, '1%'], [1.5, '1', true]],
+  [{ type: 'string', nullable: true, pattern: '(?i)^a' }, [null, 'A\n{{'], ['b']],
+  [{ type: 'integer', minimum: 1n, exclusiveMinimum: true, multipleOf: 2n, enum: [1n, 2n, 3n] }, [2n], [1n, 3n, 4n]],
+  [{ type: 'object' }, [{}], [{ a: 1 }, null]],
+  [{ type: 'object', 'x-kubernetes-preserve-unknown-fields': true }, [{ a: { b: 1 } }], [[]]],
+  [{ type: 'object', additionalProperties: { type: 'string' } }, [{ a: 'b' }], [{ a: 1 }]],
+  [
+    { type: 'object', properties: { a: {}, b: {} }, oneOf: [{ required: ['a'] }, { required: ['b'] }] },
+    [{ a: 1 }],
+    [{}, { a: 1, b: 1 }],
+  ],
+  [{ pattern: '(?=a)' }, [], ['a']],
+])('checks the schema of a CRD: case %#', (schema, good, bad) => {
+  expect([...good, ...bad].filter((value) => findFieldErrors(value, schema, [], 'crd').next().done)).toEqual(good);
+});
+
 test('no value that passes holds template syntax or a line break', async () => {
   const { expose } = await loadWatch('expose: {a: {type: object}}');
   const text = fc.string({ unit: fc.constantFrom('{', '\n', 'a', 'b', 'c'), maxLength: 3 });

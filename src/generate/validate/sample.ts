@@ -1,21 +1,20 @@
 import { messageOf } from '../../formats/errors.ts';
-import { isJsonObject, toDottedPath, valueAt, type JsonObject, type JsonPath } from '../../formats/json.ts';
+import { isJsonObject, toDottedPath, valueAt, type Json, type JsonObject, type JsonPath } from '../../formats/json.ts';
 import { releaseNameOf } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { withoutNullFields } from '../../values/exposed-check.ts';
 import { replaceReferences } from '../../values/references.ts';
 import { specSchemaOf } from '../../watches/expose.ts';
-import { findFieldErrors, type FieldError } from '../../watches/field-errors.ts';
+import { findFieldErrors, type FieldError, type Schema } from '../../watches/field-errors.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
 import type { Watch } from '../../watches/watch.ts';
+import { REPLICA_COUNT_PATTERN } from '../crd/chart-constraints.ts';
 import type { StructuralSchema } from '../crd/structural.ts';
 import { lineInValues, type Manifest } from '../project/manifests.ts';
 import type { Api } from '../project/project.ts';
 import { REFERENCE_PLACEHOLDER, render } from '../render.ts';
 import type { ChartLoader } from '../chart-loader.ts';
-import { findCrdErrors } from './own-crd.ts';
 import { parseSchemaErrors, type SchemaError } from './schema-errors.ts';
-import { findTypeErrors } from './type-errors.ts';
 
 interface SampleContext extends Api {
   /** The API versions that the kind's CRD serves. */
@@ -43,9 +42,7 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
   const { object, file } = sample;
   const at = (path: JsonPath, cause: string): string => `${file}:${sample.lineOf(path)}: ${cause}`;
   const { name } = object.metadata;
-  const schemaErrors = context.ownCrd
-    ? findCrdErrors(object, context.ownCrd)
-    : [...findTypeErrors(valueAt(object, ['spec']), context.schema, ['spec'])];
+  const describe = ({ path, message }: FieldError): string => at(path, `${toDottedPath(path)} ${message}`);
   const errors = [
     ...(context.versions.includes(object.apiVersion.split('/')[1] ?? '')
       ? []
@@ -56,14 +53,13 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
     ...Object.keys(object)
       .filter((key) => !TOP_KEYS.includes(key))
       .map((key) => at([key], `unknown key "${key}"; values go under spec`)),
-    ...schemaErrors.map(([path, cause]) => at(path, `${toDottedPath(path)}: ${cause}`)),
+    ...crdErrors(object, context).map(describe),
   ];
   if (errors.length > 0) return errors;
   let values: JsonObject = {};
   try {
     const fieldErrors = exposedFieldErrors(object.spec, context.watch);
-    if (fieldErrors.length > 0)
-      return fieldErrors.map(({ path, message }) => at(path, `${toDottedPath(path)} ${message}`));
+    if (fieldErrors.length > 0) return fieldErrors.map(describe);
     values = context.valuesFor(object.spec);
     await render(loader.helm, {
       archive: context.chart.archive,
@@ -88,6 +84,34 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
       );
     return located ?? [at(['spec'], messageOf(error).replace(/\s*\n\s*/g, ' '))];
   }
+}
+
+/** Rules in CEL are not checked. */
+function crdErrors(sample: KubeObject, { ownCrd, schema }: SampleContext): FieldError[] {
+  const check = (root: Schema): FieldError[] => [...findFieldErrors(asStored(sample as Json, root), root, [], 'crd')];
+  if (!ownCrd) {
+    // A generated CRD's other rules come from values.schema.json, which helm checks, or from `expose`.
+    return check({ properties: { spec: schema } }).flatMap((error) => {
+      if (error.message.endsWith(REPLICA_COUNT_PATTERN)) return { ...error, message: 'must be a whole number' };
+      return error.isWrongType ? error : [];
+    });
+  }
+  const versions = (valueAt(ownCrd, ['spec', 'versions']) ?? []) as JsonObject[];
+  const version = versions.find(({ name }) => name === sample.apiVersion.split('/')[1]);
+  const root = valueAt(version, ['schema', 'openAPIV3Schema']) as Schema | undefined;
+  const spec = root?.properties?.spec;
+  return spec ? check({ ...root, properties: { spec }, additionalProperties: true }) : [];
+}
+
+/** The API server drops nulls and fills in defaults before it validates. */
+function asStored(value: Json, schema: unknown): Json {
+  if (Array.isArray(value)) return value.map((item) => asStored(item, valueAt(schema, ['items'])));
+  if (!isJsonObject(value)) return value;
+  const properties = (valueAt(schema, ['properties']) ?? {}) as JsonObject;
+  const defaults = Object.entries(properties).map(([key, child]) => [key, valueAt(child, ['default'])] as const);
+  const entries = [...defaults, ...Object.entries(value)].filter(([, child]) => child !== undefined && child !== null);
+  const schemaOf = (key: string): unknown => valueAt(properties, [key]) ?? valueAt(schema, ['additionalProperties']);
+  return Object.fromEntries(entries.map(([key, child]) => [key, asStored(child as Json, schemaOf(key))]));
 }
 
 function exposedFieldErrors(spec: unknown, { expose, secretRefs }: Watch): FieldError[] {
