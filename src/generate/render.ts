@@ -1,9 +1,8 @@
-import { parseHelmDocuments, valueOf } from '../formats/helm-yaml.ts';
 import { isJsonObject, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary } from '../helm/binary.ts';
-import { runPostRendered } from '../helm/post-renderer.ts';
-import { valuesInput } from '../helm/values-input.ts';
+import { runTemplate } from '../helm/template.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { objectsIn } from '../objects/manifest.ts';
 import { API_SERVER } from '../binaries/programs.ts';
 import { withoutNullFields } from '../values/exposed-check.ts';
 import { placeholderFor, valuesWith } from '../values/generated.ts';
@@ -13,7 +12,6 @@ import { valuesToGenerate } from '../values/own-values.ts';
 import { replaceReferences } from '../values/references.ts';
 import type { PostRender } from '../watches/patches.ts';
 import type { Watch } from '../watches/watch.ts';
-import { isObject } from './project/manifests.ts';
 
 interface RenderRequest {
   archive: string;
@@ -27,29 +25,17 @@ interface RenderRequest {
 
 /** Runs `helm template` and returns the objects that it prints. Hooks are included, but test hooks are not. */
 export async function render(helm: HelmBinary, request: RenderRequest): Promise<KubeObject[]> {
-  const { archive, release, values, apiVersions = [], kubeVersion = API_SERVER.version } = request;
-  const { args, input } = valuesInput(values);
-  const cluster = [`--kube-version=${kubeVersion}`, ...apiVersions.map((api) => `--api-versions=${api}`)];
-  const flags = [`--namespace=${release}`, '--skip-tests', ...cluster, ...args];
-  const { stdout, unmatchedPatches } = await runPostRendered(
-    helm,
-    { args: ['template', ...flags, '--', release, archive], input },
-    { postRender: request.postRender, release: { name: release, namespace: release } },
-  );
-  request.onUnmatchedPatches?.(unmatchedPatches);
-  return objectsIn(stdout);
+  const { archive: chartPath, values, apiVersions = [], kubeVersion = API_SERVER.version, postRender } = request;
+  const release = { name: request.release, namespace: request.release };
+  const output = await runTemplate(helm, { release, chartPath, values, kubeVersion, apiVersions, postRender });
+  request.onUnmatchedPatches?.(output.unmatchedPatches);
+  // A hook with `generateName` needs permissions too.
+  return objectsIn(withoutCrdSchemas(output.stdout), { keepUnnamed: true });
 }
 
-/** Matches the schema of a CRD. It is cut out before parsing, because it is most of the text and no caller needs it. */
-const CRD_SCHEMA = /^( +)openAPIV3Schema:\n(?:\1 .*\n|\n)*/gm;
-
-/** Parses the Kubernetes objects in a manifest. A List is replaced by its items, and invalid documents are skipped. */
-export function objectsIn(manifest: string): KubeObject[] {
-  return parseHelmDocuments(manifest.replace(CRD_SCHEMA, ''))
-    .documents.filter(({ errors }) => errors.length === 0)
-    .map((document): unknown => valueOf(document))
-    .flatMap((object) => (isJsonObject(object) && Array.isArray(object.items) ? object.items : [object]))
-    .filter(isObject);
+/** Saves parsing the schemas of CRDs, which are most of the text and which no caller needs. */
+export function withoutCrdSchemas(manifest: string): string {
+  return manifest.replace(/^( +)openAPIV3Schema:\n(?:\1 .*\n|\n)*/gm, '');
 }
 
 /** Replaces a value that a spec takes from a Secret or ConfigMap, which cannot be read without a cluster. */

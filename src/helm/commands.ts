@@ -9,6 +9,7 @@ import { runPostRendered, type PostRendererRequest } from './post-renderer.ts';
 import { MAX_RECORD_MIB, type ReleaseRecord } from './records.ts';
 import type { ReleaseId } from './release-name.ts';
 import type { Labels } from './revision.ts';
+import { runTemplate, type Capabilities } from './template.ts';
 import { valuesInput } from './values-input.ts';
 
 /** With Helm's default client-side rate limit, a chart of a hundred objects would take a minute. */
@@ -39,12 +40,6 @@ export interface RenderOptions extends Pick<PostRendererRequest, 'postRender'> {
 interface DeployOptions extends ApplyOptions, RenderOptions {
   labels: Labels;
   description?: string;
-}
-
-/** What `helm template` needs to be told about the cluster. */
-export interface Capabilities {
-  kubeVersion: string;
-  apiVersions: string[];
 }
 
 export type PreviewedRecord = ReleaseRecord & Pick<HelmOutput, 'unmatchedPatches'>;
@@ -117,11 +112,8 @@ export class HelmCommands {
     // A server-side dry run lets the `lookup` function work. Helm 4 cannot use one here, because it then requires every
     // kind in the chart to exist, including those that these CRDs have yet to define.
     const dryRun = `--dry-run=${this.helm.major < 4 ? 'server' : 'client'}`;
-    const { stdout } = await this.runWithValues(
-      'template',
-      ['--include-crds', '--no-hooks', dryRun, ...capabilityFlags(options)],
-      options,
-    );
+    const flags = ['--include-crds', '--no-hooks', dryRun, ...this.clusterFlags(options.user)];
+    const { stdout } = await runTemplate(this.helm, { ...options, environment: this.cluster.environment }, flags);
     // The CRDs come before the templates in the output. They are cut off at the first template, and not picked by their
     // own "# Source" comments, because only the first document of each CRD file has one.
     return stdout.split(/^---\n# Source: [^/\n]+(?:\/charts\/[^/\n]+)*\/templates\//m, 1)[0] ?? '';
@@ -129,8 +121,7 @@ export class HelmCommands {
 
   /** Returns the manifest and hooks of a first install into an empty cluster, where `lookup` finds nothing. */
   async template(options: Invocation & RenderOptions & Capabilities): Promise<string> {
-    const limited = { ...options, maxRecordMib: MAX_RECORD_MIB };
-    return (await this.runWithValues('template', ['--skip-tests', ...capabilityFlags(options)], limited)).stdout;
+    return (await runTemplate(this.helm, { ...options, maxRecordMib: MAX_RECORD_MIB })).stdout;
   }
 
   /** Clears helm's API discovery cache. Call it after changing the cluster's CRDs. */
@@ -166,6 +157,10 @@ export class HelmCommands {
     return ['--history-max=0', ...flag(forceFlag, force && !serverSide)];
   }
 
+  private clusterFlags(user: string | undefined): string[] {
+    return [...this.cluster.args, ...flag(`--kube-as-user=${user}`, user !== undefined), ...RATE_LIMIT_FLAGS];
+  }
+
   private runWithValues(verb: string, flags: string[], options: Invocation & RenderOptions): Promise<HelmOutput> {
     const { args, input } = valuesInput(options.values);
     return this.run([verb, options.release.name, options.chartPath, ...flags, ...args], options, input);
@@ -173,9 +168,8 @@ export class HelmCommands {
 
   private run(args: string[], invocation: Invocation & PostRendererRequest, input?: string): Promise<HelmOutput> {
     const { release, user, signal, onSpawn, maxRecordMib } = invocation;
-    const impersonation = user === undefined ? [] : [`--kube-as-user=${user}`];
     const run = {
-      args: [...args, `--namespace=${release.namespace}`, ...this.cluster.args, ...impersonation, ...RATE_LIMIT_FLAGS],
+      args: [...args, `--namespace=${release.namespace}`, ...this.clusterFlags(user)],
       environment: this.cluster.environment,
       input,
       signal,
@@ -188,10 +182,6 @@ export class HelmCommands {
 
 function changeFlags({ timeout, hooks }: ChangeOptions): string[] {
   return [`--timeout=${Math.ceil(timeout)}ms`, ...flag('--no-hooks', !hooks)];
-}
-
-function capabilityFlags({ kubeVersion, apiVersions }: Capabilities): string[] {
-  return [`--kube-version=${kubeVersion}`, ...apiVersions.map((api) => `--api-versions=${api}`)];
 }
 
 function descriptionFlag({ description }: { description?: string }): string[] {

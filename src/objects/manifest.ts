@@ -23,7 +23,7 @@ export function splitManifest(manifest = ''): string[] {
 export async function loadDocument(document: string, yieldIfDue: YieldIfDue): Promise<KubeObject[]> {
   await yieldIfDue();
   try {
-    return (await loadHelmYaml(document)).flatMap(unwrap);
+    return (await loadHelmYaml(document)).flatMap((each) => unwrap(each));
   } catch (error) {
     if (!(error instanceof YamlTooLarge)) throw error;
     const source = /^# Source: (.{1,200})/m.exec(document)?.[1] ?? 'the manifest';
@@ -87,20 +87,20 @@ export async function rewriteManifest(
 }
 
 /** For commands. It blocks the event loop, so the operator uses `loadObjects`. */
-export function objectsIn(manifest = ''): KubeObject[] {
-  return parseHelmYaml(manifest).flatMap(unwrap);
+export function objectsIn(manifest = '', { keepUnnamed = false } = {}): KubeObject[] {
+  return parseHelmYaml(manifest).flatMap((document) => unwrap(document, keepUnnamed));
 }
 
 export function hooksIn({ hooks }: ReleaseRecord): KubeObject[] {
   return (hooks ?? []).flatMap(({ manifest }) => objectsIn(manifest));
 }
 
-function unwrap(document: Json): KubeObject[] {
+function unwrap(document: Json, keepUnnamed = false): KubeObject[] {
   if (!isJsonObject(document)) return [];
-  if (Array.isArray(document.items)) return document.items.flatMap(unwrap);
+  if (Array.isArray(document.items)) return document.items.flatMap((item) => unwrap(item, keepUnnamed));
   const { apiVersion, kind, metadata } = document;
-  const named = typeof apiVersion === 'string' && typeof kind === 'string' && isJsonObject(metadata) && !!metadata.name;
-  return named ? [document as unknown as KubeObject] : [];
+  const isObject = typeof apiVersion === 'string' && typeof kind === 'string' && isJsonObject(metadata);
+  return isObject && (keepUnnamed || metadata.name) ? [document as unknown as KubeObject] : [];
 }
 
 /** Where Helm puts the object: in the release's namespace unless it names one, and in none if its kind has none. */

@@ -8,7 +8,7 @@ import { scanObjects } from '../../src/generate/rbac/scan-objects.ts';
 import { compactRules, hasWildcard, rule } from '../../src/generate/rbac/rules.ts';
 import { scanRules } from '../../src/generate/rbac/scan-rules.ts';
 import { scanTemplates } from '../../src/generate/rbac/scan-templates.ts';
-import { objectsIn } from '../../src/generate/render.ts';
+import { objectsIn } from '../../src/objects/manifest.ts';
 import { watchId } from '../../src/watches/watch.ts';
 
 async function scan(template, values = '') {

@@ -1,8 +1,9 @@
 import { chartsIn } from '../../charts/contents.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { objectsIn, splitManifest } from '../../objects/manifest.ts';
 import type { Api } from '../project/project.ts';
-import { objectsIn } from '../render.ts';
+import { withoutCrdSchemas } from '../render.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { renderStepOffline, stepTemplatesOf } from '../step-templates.ts';
 import { mergeRbacNeeds, type RbacNeeds } from './needs.ts';
@@ -50,11 +51,20 @@ export async function analyzeChart(loader: ChartLoader, api: Api, valueSets: Jso
   const needs = mergeRbacNeeds([
     scanned,
     ...[...renders, ...stepRenders].map((objects) => scanObjects(objects, literalNames)),
-    { plurals: pluralsIn(crdFiles.flatMap(([, text]) => objectsIn(text))) },
+    { plurals: pluralsIn(crdFiles.flatMap(([, text]) => splitManifest(withoutCrdSchemas(text))).flatMap(crdsIn)) },
   ]);
   // The scan may have missed the API group of a kind that rendering then found.
   const unresolvedKinds = [...new Set(needs.unresolvedKinds)].filter(
     (kind) => !needs.createdKinds.some((made) => made.kind === kind),
   );
   return { ...needs, unresolvedKinds, shipsCrds: crdFiles.length > 0, rendered: renders.length > 0 };
+}
+
+/** An invalid document may belong to a subchart that is never enabled. */
+function crdsIn(document: string): KubeObject[] {
+  try {
+    return objectsIn(document);
+  } catch {
+    return [];
+  }
 }

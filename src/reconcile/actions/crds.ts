@@ -1,4 +1,4 @@
-import type { Capabilities } from '../../helm/commands.ts';
+import type { Capabilities } from '../../helm/template.ts';
 import { lastGoodOf } from '../../helm/history.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import { CRDS, pathOf, type KubeObject } from '../../kube/object.ts';
