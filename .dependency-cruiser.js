@@ -2,9 +2,11 @@
 const ROWS = [
   ['cli'],
   ['manager', 'generate', 'inspect', 'sandbox'],
-  ['reconcile', 'operations'],
+  ['reconcile'],
+  ['data', 'operations', 'functions'],
+  ['context'],
   ['controller', 'release'],
-  ['rollout'],
+  ['guard', 'rollout'],
   ['objects', 'values', 'charts'],
   ['helm', 'watches'],
   ['api', 'kube', 'redact', 'binaries'],

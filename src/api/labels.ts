@@ -20,6 +20,7 @@ export const RECORD_LABELS = {
   staged: 'chartwright.io/staged',
   followUps: 'chartwright.io/follow-ups',
   expanded: 'chartwright.io/expanded',
+  recreated: 'chartwright.io/recreated',
 } as const;
 
 /** On the Secrets in which the operator keeps charts and watch values. It holds a digest of the watch's kind and group. */
@@ -27,6 +28,9 @@ export const STORE_LABEL = 'chartwright.io/store';
 
 /** On an object whose `helm.sh/resource-policy` annotation comes from the operator, and not from its chart or a user. */
 export const ADDED_POLICY_ANNOTATION = 'chartwright.io/added-resource-policy';
+
+/** On an object that was kept with a release's data. It holds the `Kind.group` of the resource. */
+export const KEPT_FOR_ANNOTATION = 'chartwright.io/kept-for';
 
 /** On an object of a chart's test. It tells the revision and the `retry` annotation that the object was created for. */
 export const TEST_ANNOTATION = 'chartwright.io/test';

@@ -20,6 +20,8 @@ export const REASONS = [
   'ChangeRefused',
   'GeneratedValueUnknown',
   'ApprovalRequired',
+  'SecretWouldChange',
+  'DataMissing',
   'RetriesExhausted',
   'ReleaseConflict',
   'ReleaseLocked',
@@ -59,4 +61,14 @@ export interface Wait extends Explanation {
   stalled?: boolean;
   /** The operator is still loading what it needs to decide, as after a restart, so status keeps what it said before. */
   provisional?: boolean;
+}
+
+/** The operator has checked a change or a request, and does not let it through. The message may quote the API server. */
+export class Refusal extends Error {
+  constructor(
+    message: string,
+    readonly reason: Reason = 'ChangeRefused',
+  ) {
+    super(message);
+  }
 }

@@ -97,6 +97,8 @@ export interface StepStatus {
 export interface ScaledWorkload extends ObjectRef {
   uid: string;
   replicas: number;
+  /** The StatefulSet had `whenScaled: Delete`, which is `Retain` while it is scaled down. */
+  deletesClaimsWhenScaled?: true;
 }
 
 /** Every reason of a run's conditions. A test checks that docs/operations.md explains each. */

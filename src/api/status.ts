@@ -48,14 +48,18 @@ export interface OperationStatus {
   dueSince?: string;
 }
 
-/** A change that waits under `dataProtection: hold`. */
+/** What a change puts at stake. While that holds it, status shows this. */
 export interface PendingApproval {
   /** The value of the `approve` annotation that lets this one change through. */
   token: string;
-  /** What the change would take out of the release. */
+  /** What the release would stop using, or has lost. */
   objects: ObjectRef[];
   /** Kubernetes would delete some of them, because a StatefulSet with `whenScaled: Delete` is scaled down. */
   deletesClaims?: true;
+  /** The passwords that the chart would draw anew, each as `SECRET/KEY`. */
+  secretKeys?: string[];
+  /** The `retry` annotation when the change was checked. Another one has it checked again. */
+  retry?: string;
 }
 
 /** The failures that are kept in status, so that retries are still counted after the operator restarts. */

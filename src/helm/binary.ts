@@ -52,8 +52,6 @@ export interface HelmRun {
 /** A running helm. */
 export interface HelmProcess {
   pid: number;
-  pause: () => void;
-  resume: () => void;
   /** Kills it, and makes its run fail with this error. */
   stop: (error: Error) => void;
 }
@@ -111,12 +109,6 @@ export class HelmBinary {
     return this.options.home;
   }
 
-  /** The variables that make helm connect to `host` directly, and leave the proxy in use for all other hosts. */
-  withoutProxyFor(host: string): NodeJS.ProcessEnv {
-    const { NO_PROXY, no_proxy } = this.environment;
-    return { NO_PROXY: [NO_PROXY || no_proxy, host].filter(Boolean).join(',') };
-  }
-
   /** Runs helm to its end. Throws a `HelmError` if it fails. */
   async run({ args, input = '', environment, signal, onSpawn, maxRecordMib }: HelmRun): Promise<HelmOutput> {
     this.homeFolder.ensure();
@@ -141,8 +133,6 @@ export class HelmBinary {
         ? undefined
         : {
             pid: child.pid,
-            pause: () => child.kill('SIGSTOP'),
-            resume: () => child.kill('SIGCONT'),
             stop(error) {
               stoppedWith ??= error;
               child.kill('SIGKILL');
@@ -159,9 +149,7 @@ export class HelmBinary {
     if (!result.failed) return { stdout: result.stdout, warnings: warningsIn(stderr) };
     if (stoppedWith) throw stoppedWith;
     if (result.isMaxBuffer && maxRecordMib) {
-      throw new ManifestTooLarge(
-        `The chart, these values and what they render are larger than the limit of ${maxRecordMib} MiB. Make the objects smaller or fewer`,
-      );
+      throw new ManifestTooLarge(maxRecordMib);
     }
     if (stderr.includes('no matches for kind')) await this.forgetApis();
     throw new HelmError(errorIn(stderr) || this.exitReasonOf(result));

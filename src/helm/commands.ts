@@ -1,11 +1,10 @@
 // src/helm runs the helm executable and reads Helm's release records, the Secrets in which it stores each revision.
 // This file builds the command line for each Helm command. Deciding which command to run is left to the callers.
 
-import path from 'node:path';
 import { parseJson, type JsonObject } from '../formats/json.ts';
-import type { Connection } from '../kube/connection.ts';
 import type { HelmBinary, HelmOutput, HelmRun } from './binary.ts';
 import { runPostRendered, type PostRendererRequest } from './post-renderer.ts';
+import type { HelmAccess, HelmProxy } from './proxy.ts';
 import { MAX_RECORD_MIB, type ReleaseRecord } from './records.ts';
 import type { ReleaseId } from './release-name.ts';
 import type { Labels } from './revision.ts';
@@ -18,8 +17,7 @@ const RATE_LIMIT_FLAGS = ['--qps=1000', '--burst-limit=1000'];
 /** The options that every Helm command takes. */
 export interface Invocation extends Pick<HelmRun, 'signal' | 'onSpawn' | 'maxRecordMib'> {
   release: ReleaseId;
-  /** The user to impersonate. */
-  user?: string;
+  access: HelmAccess;
 }
 
 interface ChangeOptions extends Invocation {
@@ -48,24 +46,18 @@ interface UpdateOptions {
   force: boolean;
 }
 
-/** Runs Helm commands against one cluster, with the flags that the installed version, Helm 3 or Helm 4, expects. */
+/** Runs Helm commands through the proxy, with the flags that the installed version, Helm 3 or Helm 4, expects. */
 export class HelmCommands {
-  private constructor(
-    private readonly helm: HelmBinary,
-    private readonly cluster: { args: string[]; environment: NodeJS.ProcessEnv },
-  ) {}
+  private readonly kubeconfig: string;
 
-  /** Points helm at the same cluster, with the same credentials, as the operator's own connection. */
-  static connect(helm: HelmBinary, { kubeconfig, server }: Connection): HelmCommands {
-    // The operator's own client ignores HTTPS_PROXY, and so must helm. A `proxy-url` in the kubeconfig applies to both.
-    const direct = helm.withoutProxyFor(server.hostname.replace(/^\[(.*)\]$/, '$1'));
-    if ('files' in kubeconfig) {
-      // The context is named, so that a later `kubectl config use-context` cannot send helm to another cluster.
-      const environment = { ...direct, KUBECONFIG: kubeconfig.files.join(path.delimiter) };
-      return new HelmCommands(helm, { args: [`--kube-context=${kubeconfig.context}`], environment });
-    }
-    const file = helm.homeFolder.keepFile('kubeconfig', kubeconfig.text);
-    return new HelmCommands(helm, { args: [], environment: { ...direct, KUBECONFIG: file } });
+  constructor(
+    private readonly helm: HelmBinary,
+    private readonly proxy: HelmProxy,
+  ) {
+    const contexts = [{ name: 'proxy', context: { cluster: 'proxy' } }];
+    const clusters = [{ name: 'proxy', cluster: { server: proxy.url } }];
+    const config = { apiVersion: 'v1', kind: 'Config', 'current-context': 'proxy', contexts, clusters };
+    this.kubeconfig = helm.homeFolder.keepFile('kubeconfig', JSON.stringify(config));
   }
 
   /**
@@ -95,16 +87,15 @@ export class HelmCommands {
     return this.run(['uninstall', options.release.name, ...changeFlags(options), ...descriptionFlag(options)], options);
   }
 
-  /** Does a server-side dry run, and returns the release record that an upgrade or first install would store. */
+  /**
+   * Does a server-side dry run, and returns the release record that an upgrade or first install would store. Throws
+   * `ManifestTooLarge` if the operator could not read such a record back.
+   */
   async preview(options: Invocation & RenderOptions): Promise<PreviewedRecord> {
-    const { stdout, unmatchedPatches } = await this.dryRun(options);
-    return { ...(parseJson(stdout) as ReleaseRecord), unmatchedPatches };
-  }
-
-  /** Prints the release record as JSON. Throws `ManifestTooLarge` if the operator could not read such a record back. */
-  dryRun(options: Invocation & RenderOptions): Promise<HelmOutput> {
     const flags = ['--install', '--dry-run=server', '--reset-values', '--disable-openapi-validation', '--output=json'];
-    return this.runWithValues('upgrade', flags, { ...options, maxRecordMib: MAX_RECORD_MIB });
+    const limited = { ...options, maxRecordMib: MAX_RECORD_MIB };
+    const { stdout, unmatchedPatches } = await this.runWithValues('upgrade', flags, limited);
+    return { ...(parseJson(stdout) as ReleaseRecord), unmatchedPatches };
   }
 
   /** Returns the YAML under `crds/` of the chart, and of the subcharts that these values enable. */
@@ -112,8 +103,10 @@ export class HelmCommands {
     // A server-side dry run lets the `lookup` function work. Helm 4 cannot use one here, because it then requires every
     // kind in the chart to exist, including those that these CRDs have yet to define.
     const dryRun = `--dry-run=${this.helm.major < 4 ? 'server' : 'client'}`;
-    const flags = ['--include-crds', '--no-hooks', dryRun, ...this.clusterFlags(options.user)];
-    const { stdout } = await runTemplate(this.helm, { ...options, environment: this.cluster.environment }, flags);
+    const flags = ['--include-crds', '--no-hooks', dryRun, ...RATE_LIMIT_FLAGS];
+    const { stdout } = await this.connected(options, (environment) =>
+      runTemplate(this.helm, { ...options, environment }, flags),
+    );
     // The CRDs come before the templates in the output. They are cut off at the first template, and not picked by their
     // own "# Source" comments, because only the first document of each CRD file has one.
     return stdout.split(/^---\n# Source: [^/\n]+(?:\/charts\/[^/\n]+)*\/templates\//m, 1)[0] ?? '';
@@ -137,8 +130,6 @@ export class HelmCommands {
       ...descriptionFlag(options),
       `--labels=${labels.join(',')}`,
       '--disable-openapi-validation',
-      // Helm then prints the new release record, which saves the request to read it.
-      '--output=json',
     ];
   }
 
@@ -157,26 +148,28 @@ export class HelmCommands {
     return ['--history-max=0', ...flag(forceFlag, force && !serverSide)];
   }
 
-  private clusterFlags(user: string | undefined): string[] {
-    return [...this.cluster.args, ...flag(`--kube-as-user=${user}`, user !== undefined), ...RATE_LIMIT_FLAGS];
-  }
-
   private runWithValues(verb: string, flags: string[], options: Invocation & RenderOptions): Promise<HelmOutput> {
     const { args, input } = valuesInput(options.values);
     return this.run([verb, options.release.name, options.chartPath, ...flags, ...args], options, input);
   }
 
   private run(args: string[], invocation: Invocation & PostRendererRequest, input?: string): Promise<HelmOutput> {
-    const { release, user, signal, onSpawn, maxRecordMib } = invocation;
-    const run = {
-      args: [...args, `--namespace=${release.namespace}`, ...this.clusterFlags(user)],
-      environment: this.cluster.environment,
-      input,
-      signal,
-      onSpawn,
-      maxRecordMib,
-    };
-    return runPostRendered(this.helm, run, invocation);
+    const { release, signal, onSpawn, maxRecordMib } = invocation;
+    const run = { args: [...args, `--namespace=${release.namespace}`, ...RATE_LIMIT_FLAGS], input, signal, onSpawn };
+    return this.connected(invocation, (environment) =>
+      runPostRendered(this.helm, { ...run, maxRecordMib, environment }, invocation),
+    );
+  }
+
+  private connected(
+    { access }: Invocation,
+    run: (environment: NodeJS.ProcessEnv) => Promise<HelmOutput>,
+  ): Promise<HelmOutput> {
+    return this.proxy
+      .serving(access, (secret) => run({ KUBECONFIG: this.kubeconfig, HELM_KUBEASUSER: secret }))
+      .catch((error: unknown) => {
+        throw access.refusal ?? error;
+      });
   }
 }
 

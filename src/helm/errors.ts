@@ -7,4 +7,10 @@ export class LimitExceeded extends HelmError {}
 /** Helm was stopped for a reason that has nothing to do with the chart and values, so a later try may succeed. */
 export class HelmStopped extends HelmError {}
 
-export class ManifestTooLarge extends LimitExceeded {}
+export class ManifestTooLarge extends LimitExceeded {
+  constructor(limitMib: number) {
+    super(
+      `The chart, these values and what they render are larger than the limit of ${limitMib} MiB. Make the objects smaller or fewer`,
+    );
+  }
+}

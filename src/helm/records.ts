@@ -37,7 +37,7 @@ export class UnreadableRecord extends Error {}
 
 export class RecordTooLarge extends UnreadableRecord {}
 
-type RecordSecret = KubeObject & { data: { release: string } };
+export type RecordSecret = KubeObject & { data: { release: string } };
 
 /** Whether a Secret is one of Helm's release records. */
 export function isRecord(secret: KubeObject): boolean {
@@ -70,7 +70,7 @@ export class RecordStore {
   }
 
   async read(revision: Revision): Promise<ReleaseRecord> {
-    return decode(await this.client.call<RecordSecret>({ method: 'GET', path: secretPath(revision) }));
+    return decodeRecord(await this.client.call<RecordSecret>({ method: 'GET', path: secretPath(revision) }));
   }
 
   /** Patches the labels and owner references of a record. Fails with a conflict if it changed since it was read. */
@@ -79,9 +79,9 @@ export class RecordStore {
     await this.client.patch(secretPath(revision), { metadata: { resourceVersion, labels, ownerReferences } });
   }
 
-  async setStatus(revision: Revision, status: 'failed' | 'superseded', description: string): Promise<void> {
+  async markFailed(revision: Revision, description: string): Promise<void> {
     const record = await this.read(revision);
-    await this.write(revision, { ...record, info: { ...record.info, status, description } });
+    await this.write(revision, { ...record, info: { ...record.info, status: 'failed', description } });
   }
 
   async write(revision: Revision, record: ReleaseRecord): Promise<void> {
@@ -102,11 +102,16 @@ export function byNumber(left: Revision, right: Revision): number {
 }
 
 function secretPath({ namespace, release, number, mislabelledSecret }: Revision): string {
-  return pathOf(SECRETS, { namespace, name: mislabelledSecret ?? `sh.helm.release.v1.${release}.v${number}` });
+  return pathOf(SECRETS, { namespace, name: mislabelledSecret ?? `${recordPrefixOf(release)}${number}` });
+}
+
+/** What the names of a release's records start with. The number of the revision follows. */
+export function recordPrefixOf(release: string): string {
+  return `sh.helm.release.v1.${release}.v`;
 }
 
 /** A record is gzipped JSON that is base64-encoded twice: once by Helm, and once more as Secret data. */
-async function decode({ metadata, data }: RecordSecret): Promise<ReleaseRecord> {
+export async function decodeRecord({ metadata, data }: RecordSecret): Promise<ReleaseRecord> {
   try {
     const gzipped = Buffer.from(Buffer.from(data.release, 'base64').toString('latin1'), 'base64');
     const text = await promisify(gunzip)(gzipped, { maxOutputLength: MAX_RECORD_MIB * 2 ** 20 });
@@ -123,17 +128,6 @@ async function decode({ metadata, data }: RecordSecret): Promise<ReleaseRecord> 
   throw new UnreadableRecord(
     `the release record ${metadata.name} cannot be read. Restore that Secret, or delete it to have it rebuilt, which may change the chart's random values`,
   );
-}
-
-/** The record that helm prints with `--output=json`. Undefined if it is none that `read` would accept. */
-export function printedRecordOf(stdout: string): ReleaseRecord | undefined {
-  if (Buffer.byteLength(stdout) > MAX_RECORD_MIB * 2 ** 20) return undefined;
-  try {
-    const record = parseJson(stdout);
-    return isReleaseRecord(record) ? record : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 function isReleaseRecord(json: unknown): json is ReleaseRecord {

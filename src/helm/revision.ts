@@ -58,6 +58,8 @@ export interface Revision {
   followUps?: FollowUp[];
   /** This revision or an earlier one expanded a volume claim, so Ready waits until each claim has its capacity. */
   hasExpandedClaims: boolean;
+  /** The token with which a user last approved that missing data is created again, empty. */
+  recreatedWith?: string;
   /** For our rollback, the revision that it went back to. */
   restores?: number;
   /** The name of the record's Secret, if its `version` label is not a number. `number` then comes from that name, or is 0. */
@@ -105,6 +107,7 @@ export function readRevision(metadata: Metadata): Revision {
     healthCheck: origin === 'foreign' ? undefined : readHealthCheck(label),
     followUps: origin === 'foreign' ? undefined : (label('followUps')?.split('.') as FollowUp[] | undefined),
     hasExpandedClaims: label('expanded') !== undefined,
+    recreatedWith: label('recreated'),
     restores: origin === 'rollback' ? Number(label('revision')) : undefined,
     mislabelledSecret: hasVersion ? undefined : metadata.name,
   };
@@ -197,6 +200,10 @@ export function followUpLabels(followUps: FollowUp[] = []): Labels {
 /** This label is never cleared, so Helm copies it to later upgrades, which may come before the expansion is done. */
 export function expandedLabels(): Labels {
   return toLabels({ expanded: 'true' });
+}
+
+export function recreatedLabels(token: string): Labels {
+  return toLabels({ recreated: token });
 }
 
 export function orphanLabels({ number }: Revision): Labels {

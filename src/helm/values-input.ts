@@ -1,5 +1,5 @@
 import { escapeForGoYaml } from '../formats/helm-yaml.ts';
-import { leavesOf, stringifyJson, type JsonObject, type JsonPath } from '../formats/json.ts';
+import { leavesOf, stringifyJson, valueAt, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
 
 /** A new `--set` argument is started at this length, to stay well below Linux's limit of 128 KiB for one argument. */
 const MAX_ARGUMENT_LENGTH = 30_000;
@@ -44,4 +44,18 @@ function setPath(path: JsonPath): string {
       typeof step === 'number' ? `[${step}]` : (index > 0 ? '.' : '') + step.replace(/[\\.,=[]/g, '\\$&'),
     )
     .join('');
+}
+
+/**
+ * Whether a release record holds the values that helm was given. Helm may drop a null, and stores a number that is too
+ * large for an int64 as a float.
+ */
+export function isSameAsGiven(stored: Json | undefined, given: Json | undefined): boolean {
+  const isCollection = (value: Json | undefined): boolean => typeof value === 'object' && value !== null;
+  const isNumber = (value: Json | undefined): boolean => typeof value === 'number' || typeof value === 'bigint';
+  if (isNumber(stored) && isNumber(given)) return Number(stored) === Number(given);
+  const [left, right] = [stored ?? {}, given ?? {}];
+  if (!isCollection(left) || !isCollection(right)) return left === right;
+  const added = Object.keys(left).filter((key) => !Object.hasOwn(right as object, key));
+  return [...Object.keys(right), ...added].every((key) => isSameAsGiven(valueAt(left, [key]), valueAt(right, [key])));
 }

@@ -1,6 +1,7 @@
 // src/kube talks to the Kubernetes API server: the connection and its credentials, this client, API discovery,
 // informers and their shared caches, and Events. It knows nothing about Helm or about Chartwright's resources.
 
+import type { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parseJson, stringifyJson } from '../formats/json.ts';
@@ -13,7 +14,7 @@ const PAGE_SIZE = 250;
 /** A page is parsed in one step, so a longer one is requested again with fewer objects. */
 const MAX_PAGE_LENGTH = 4 * 2 ** 20;
 const LONG_BODY_LENGTH = 256 * 1024;
-const PATCH_TYPES = {
+export const PATCH_TYPES = {
   merge: 'application/merge-patch+json',
   json: 'application/json-patch+json',
   strategic: 'application/strategic-merge-patch+json',
@@ -48,8 +49,9 @@ export class KubeClient {
     private readonly impersonationHeaders: Record<string, string>,
   ) {}
 
-  static connect(connection: Connection): KubeClient {
-    return new KubeClient(new Transport(connection), {});
+  /** `mayWrite` is asked just before each write is sent. */
+  static connect(connection: Connection, mayWrite?: () => boolean): KubeClient {
+    return new KubeClient(new Transport(connection, mayWrite), {});
   }
 
   /** Returns a client that impersonates the user, and shares this client's connections. */
@@ -57,14 +59,23 @@ export class KubeClient {
     return new KubeClient(this.transport, { 'Impersonate-User': user });
   }
 
+  /** Sends any request. The caller must read the response's body. */
+  send(request: Request): Promise<IncomingMessage> {
+    return this.transport.send({ ...request, headers: { ...request.headers, ...this.impersonationHeaders } });
+  }
+
   /** Sends any request and parses the response. Throws an `ApiError` for every error status, including 404. */
-  async call<Result = KubeObject>({ body, headers, ...request }: Call): Promise<Result> {
-    const response = await this.transport.send({
-      ...request,
-      headers: { ...this.impersonationHeaders, ...headers },
-      body: body === undefined ? undefined : stringifyJson(body),
-    });
+  async call<Result = KubeObject>({ body, ...request }: Call): Promise<Result> {
+    const response = await this.send({ ...request, body: body === undefined ? undefined : stringifyJson(body) });
     return (await parseBody(await readBody(response))) as Result;
+  }
+
+  /** What a create, a merge patch or a JSON patch would store. Nothing is stored. */
+  dryRun(verb: 'create' | 'merge' | 'json', path: string, body: unknown): Promise<KubeObject> {
+    const query = { dryRun: 'All' };
+    return verb === 'create'
+      ? this.call({ method: 'POST', path, body, query })
+      : this.patch(path, body, { type: verb, query });
   }
 
   /** Reads one object. Resolves with undefined if it does not exist. */
@@ -74,7 +85,7 @@ export class KubeClient {
 
   /** Reads a response that is not JSON, such as a container's log. */
   async text(path: string, query: Request['query']): Promise<string> {
-    return readBody(await this.transport.send({ method: 'GET', path, query, headers: this.impersonationHeaders }));
+    return readBody(await this.send({ method: 'GET', path, query }));
   }
 
   create<Result = KubeObject>(path: string, body: unknown): Promise<Result> {
@@ -116,10 +127,10 @@ export class KubeClient {
     let limit = PAGE_SIZE;
     for (;;) {
       const query = { labelSelector, fieldSelector, limit: String(limit), continue: next };
-      const request = { path, query, signal, headers: { ...this.impersonationHeaders, ...headers } };
+      const request = { path, query, signal, headers };
       // Aggregated APIs may ignore the limit, so the smallest page is read whatever its length.
       const maxLength = limit > 1 ? MAX_PAGE_LENGTH : Infinity;
-      const body = await readUpTo(await this.transport.send({ method: 'GET', ...request }), maxLength);
+      const body = await readUpTo(await this.send({ method: 'GET', ...request }), maxLength);
       if (body === undefined) {
         limit = Math.ceil(limit / 4);
         continue;
@@ -141,7 +152,7 @@ export class KubeClient {
     options: ListOptions & { resourceVersion: string; seconds: number; silenceLimit: number },
   ): Promise<AsyncGenerator<WatchEvent<Item>>> {
     const { labelSelector, fieldSelector, metadataOnly, signal, resourceVersion, seconds, silenceLimit } = options;
-    const response = await this.transport.send({
+    const response = await this.send({
       method: 'GET',
       path,
       query: {
@@ -152,7 +163,7 @@ export class KubeClient {
         fieldSelector,
         resourceVersion,
       },
-      headers: { ...this.impersonationHeaders, ...(metadataOnly && acceptOnly('PartialObjectMetadata')) },
+      headers: metadataOnly ? acceptOnly('PartialObjectMetadata') : undefined,
       signal,
       silenceLimit,
     });
@@ -183,7 +194,7 @@ async function parseBody(body: string): Promise<unknown> {
 }
 
 /** Resolves with undefined, and closes the response, if its body is longer than `maxLength`. */
-async function readUpTo(response: Readable, maxLength: number): Promise<string | undefined> {
+export async function readUpTo(response: Readable, maxLength: number): Promise<string | undefined> {
   let body = '';
   for await (const chunk of response.setEncoding('utf8')) {
     body += chunk as string;

@@ -14,8 +14,6 @@ export interface Connection {
   server: URL;
   /** The pod's own namespace, or that of the kubeconfig's context. */
   namespace: string;
-  /** The kubeconfig that lets another program, such as helm, reach the same cluster as the same user. */
-  kubeconfig: { files: string[]; context: string } | { text: string };
   /** Reads the current TLS settings, proxy and credentials. Tokens rotate while the process runs. */
   credentials(): Promise<RequestOptions>;
 }
@@ -61,7 +59,6 @@ function fromFiles(files: string[], contextName: string | undefined): Connection
   return {
     server: new URL(cluster.server),
     namespace: context.namespace ?? 'default',
-    kubeconfig: { files, context: context.name },
     credentials: () => credentialsOf(config, tokenFileOf(files, context.user)),
   };
 }
@@ -95,21 +92,14 @@ function fromServiceAccount(environment: NodeJS.ProcessEnv): Connection {
   const host = environment.KUBERNETES_SERVICE_HOST ?? '';
   const server = `https://${isIPv6(host) ? `[${host}]` : host}:${environment.KUBERNETES_SERVICE_PORT ?? 443}`;
   const tokenFile = path.join(folder, 'token');
-  // Helm is given this kubeconfig as a file, because its own in-cluster mode ignores --kube-as-user.
-  const text = JSON.stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': 'pod',
-    contexts: [{ name: 'pod', context: { cluster: 'pod', user: 'pod' } }],
-    clusters: [{ name: 'pod', cluster: { server, 'certificate-authority': path.join(folder, 'ca.crt') } }],
-    users: [{ name: 'pod', user: { tokenFile } }],
-  });
   const config = new KubeConfig();
-  config.loadFromString(text);
+  config.loadFromClusterAndUser(
+    { name: 'pod', server, caFile: path.join(folder, 'ca.crt'), skipTLSVerify: false },
+    { name: 'pod' },
+  );
   return {
     server: new URL(server),
     namespace: readFileSync(path.join(folder, 'namespace'), 'utf8').trim(),
-    kubeconfig: { text },
     credentials: () => credentialsOf(config, tokenFile),
   };
 }

@@ -57,6 +57,12 @@ export const VOLUME_CLAIMS: ApiResource = {
   plural: 'persistentvolumeclaims',
   namespaced: true,
 };
+export const STATEFUL_SETS: ApiResource = {
+  apiVersion: 'apps/v1',
+  kind: 'StatefulSet',
+  plural: 'statefulsets',
+  namespaced: true,
+};
 export const CRDS: ApiResource = {
   apiVersion: 'apiextensions.k8s.io/v1',
   kind: 'CustomResourceDefinition',
@@ -68,6 +74,12 @@ export const NAMESPACES: ApiResource = { apiVersion: 'v1', kind: 'Namespace', pl
 /** The API group of an `apiVersion`: `apps` for `apps/v1`, and an empty string for `v1`. */
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
+}
+
+/** Whether a CRD from outside the Kubernetes project defines the kinds of this API version. */
+export function isCustom({ apiVersion }: { apiVersion: string }): boolean {
+  const group = groupOf(apiVersion);
+  return group.includes('.') && !group.endsWith('.k8s.io');
 }
 
 /** The URL path of an API version: `/api/v1` or `/apis/apps/v1`. */

@@ -15,10 +15,12 @@ export interface Request {
   path: string;
   query?: Record<string, string | undefined>;
   headers?: Record<string, string>;
-  body?: string;
+  body?: string | Buffer;
   signal?: AbortSignal;
-  /** The request fails if no data arrives for this many milliseconds. */
+  /** The request fails if no data arrives for this many milliseconds. With 0, it never does. */
   silenceLimit?: number;
+  /** Resolve with an error response too, instead of throwing. */
+  acceptsErrors?: boolean;
 }
 
 /** No data arrived within a request's `silenceLimit`. */
@@ -33,7 +35,10 @@ export class Transport {
   private readonly agent: http.Agent;
   private credentials?: { options: Promise<RequestOptions>; expires: number };
 
-  constructor(private readonly connection: Connection) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly mayWrite = (): boolean => true,
+  ) {
     this.protocol = connection.server.protocol === 'http:' ? http : https;
     this.agent = new this.protocol.Agent({ keepAlive: true, maxFreeSockets: 16 });
   }
@@ -46,16 +51,13 @@ export class Transport {
     for (let attempt = 1; ; attempt++) {
       const response = await this.sendOnce(request);
       const code = response.statusCode ?? 0;
-      if (code < 300) return response;
+      const isRetried = (code === 401 && attempt === 1) || (code === 429 && attempt < MAX_THROTTLED_ATTEMPTS);
+      if (code < 300 || (request.acceptsErrors && !isRetried)) return response;
       const error = ApiError.fromResponse(code, await readBody(response));
-      if (code === 401 && attempt === 1) {
-        this.credentials = undefined;
-      } else if (code === 429 && attempt < MAX_THROTTLED_ATTEMPTS) {
-        const seconds = Math.min(Number(response.headers['retry-after']) || 1, MAX_RETRY_AFTER_SECONDS);
-        await delay(seconds * 1000, undefined, { signal: request.signal });
-      } else {
-        throw error;
-      }
+      if (!isRetried) throw error;
+      const seconds = Math.min(Number(response.headers['retry-after']) || 1, MAX_RETRY_AFTER_SECONDS);
+      if (code === 401) this.credentials = undefined;
+      else await delay(seconds * 1000, undefined, { signal: request.signal });
     }
   }
 
@@ -66,6 +68,7 @@ export class Transport {
   private async sendOnce(request: Request): Promise<IncomingMessage> {
     const { method, path, query = {}, headers, body, signal, silenceLimit } = request;
     const credentials = await this.currentCredentials();
+    if (method !== 'GET' && !this.mayWrite()) throw new Error('this operator no longer holds the Lease');
     const { server } = this.connection;
     const search = new URLSearchParams(Object.entries(query).filter((entry): entry is [string, string] => !!entry[1]));
     const options: RequestOptions = {

@@ -1,21 +1,27 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { KubeClient } from './client.ts';
-import type { KubeObject } from './object.ts';
+import { ApiError } from './api-error.ts';
 
 const POLL_MS = 100;
 const TIMEOUT_MS = 90_000;
 
-interface Condition {
-  /** For the error, after the words "waiting for". */
-  goal: string;
-  isReached: (live: KubeObject | undefined) => boolean;
+/**
+ * Work cannot go on until a controller of Kubernetes has done its part, which takes moments. It counts as a conflict, so a
+ * reconcile gives its worker back and is run again.
+ */
+export class NotYet extends ApiError {
+  /** `goal` follows the words "waiting for". */
+  constructor(goal: string) {
+    super(409, `still waiting for ${goal}`);
+  }
 }
 
-/** Polls one object. This is for what a controller of Kubernetes does within moments, in the middle of an action. */
-export async function untilObject(client: KubeClient, path: string, { goal, isReached }: Condition): Promise<void> {
-  const deadline = Date.now() + TIMEOUT_MS;
-  while (!isReached(await client.get(path))) {
-    if (Date.now() > deadline) throw new Error(`gave up after ${TIMEOUT_MS / 1000} s of waiting for ${goal}`);
-    await delay(POLL_MS);
+/** Repeats work while it throws `NotYet`. Use it only with a helm slot, because its holder has no worker to block. */
+export async function untilDone<Result>(work: () => Promise<Result>): Promise<Result> {
+  for (const deadline = Date.now() + TIMEOUT_MS; ; await delay(POLL_MS)) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof NotYet) || Date.now() > deadline) throw error;
+    }
   }
 }

@@ -69,7 +69,9 @@ async function runUntilStopped(options: ServeOptions): Promise<void> {
     log.fatal({ err }, 'stopping after an unexpected error');
     process.exit(1);
   });
-  const operator = await Manager.prepare({ settings, connection, client, log, telemetry: metrics });
+  // A process that was frozen may handle a request of helm before it notices that its Lease has run out.
+  const writingClient = KubeClient.connect(connection, () => !lease || running.election?.holdsLease === true);
+  const operator = await Manager.prepare({ settings, connection, client: writingClient, log, telemetry: metrics });
   running.operator = operator;
 
   running.election =

@@ -45,9 +45,7 @@ export async function confirmDrift({
   if (diffs.length === 0) return [];
   await yieldIfDue();
   // A dry run goes through defaulting, pruning and webhooks. A difference that remains after it cannot be repaired.
-  const outcome = await client
-    .patch(path, operationsFor(diffs, live), { type: 'json', query: { dryRun: 'All' } })
-    .catch(ignoring(400, 403, 422));
+  const outcome = await client.dryRun('json', path, operationsFor(diffs, live)).catch(ignoring(400, 403, 422));
   // Without an outcome, nothing tells a value of another revision from one that was changed on its way in.
   if (!outcome) return diffs.filter(({ writtenByHelm }) => !writtenByHelm);
   await yieldIfDue();

@@ -8,8 +8,9 @@ import { confirmDrift, ignoredPaths } from './confirm-drift.ts';
 import { nextRepairAt } from './drift-backoff.ts';
 import type { FieldDiff } from './drift.ts';
 import { UNFINISHED } from './health.ts';
-import { belongsElsewhere, ownerProblemOf, withHelmMetadata } from './owner-references.ts';
+import { kindOf, otherReleaseOf, ownerProblemOf, withHelmMetadata } from './owner-references.ts';
 import { isOutdatedPod, podSelectorOf, unreadyPods } from './pods.ts';
+import { keptFor } from './resource-policy.ts';
 import { shardLabelsOf } from './shard.ts';
 import { summarize, type Summary } from './summary.ts';
 import type { LiveRead, ObjectContext, ObjectReport, TrackedObject } from './tracked-object.ts';
@@ -64,7 +65,11 @@ async function compare(
   const path = pathOf(resource, known.ref);
   await yieldIfDue();
   const object = live ? withLive(known, live) : withoutLive(known);
-  const isManaged = live !== undefined && !live.metadata.deletionTimestamp && !belongsElsewhere(live.metadata, release);
+  const isManaged =
+    live !== undefined &&
+    !live.metadata.deletionTimestamp &&
+    !otherReleaseOf(live.metadata, release) &&
+    (keptFor(live.metadata) ?? kindOf(owner)) === kindOf(owner);
 
   let diffs: FieldDiff[] = [];
   if (isManaged && policy.mode !== 'off') {
@@ -99,14 +104,14 @@ async function cachedSummary(
 
 function withLive(known: TrackedObject, live: KubeObject): TrackedObject {
   const hasTtl = valueAt(live, ['spec', 'ttlSecondsAfterFinished']) !== undefined;
-  return { ...known, summary: summarize(live), podSelector: podSelectorOf(live), hasTtl };
+  return { ...known, summary: summarize(live), podSelector: podSelectorOf(live), hasTtl, deletedUnbound: false };
 }
 
 function withoutLive(known: TrackedObject): TrackedObject {
   if (!known.summary) return known;
   // A Job with a TTL may have finished and been removed between two inspections.
   const deletedUnfinished = known.summary.healthProblem === UNFINISHED && !known.hasTtl;
-  return { ...known, summary: undefined, deletedUnfinished };
+  return { ...known, summary: undefined, deletedUnfinished, deletedUnbound: known.summary.isUnbound };
 }
 
 /** Whether a missing object counts as drift. An ignore rule with the empty pointer covers the whole object. */
@@ -134,7 +139,7 @@ async function reportOn(known: TrackedObject, context: ObjectContext): Promise<O
   const until = nextRepairAt(object.backoff, { paths: drift, noticedAt });
   const needsRepair = drift.length > 0 || ownerProblem !== undefined;
   const repairDelay = needsRepair && until > Date.now() ? { until, error: object.backoff?.error } : undefined;
-  return { object, ...(await healthOf(object, context)), drift, ownerProblem, repairDelay };
+  return { object, ...(await healthOf(object, context)), drift, ownerProblem, repairDelay, isDeleted: !object.summary };
 }
 
 /** For an unhealthy workload, this adds what one of its pods says, such as ImagePullBackOff. */

@@ -7,7 +7,7 @@ import { timeSlices, type YieldIfDue } from '../formats/time-slice.ts';
 import { YamlTooLarge } from '../formats/yaml-values.ts';
 import { RecordTooLarge, type ReleaseRecord } from '../helm/records.ts';
 import type { Discovery } from '../kube/discovery.ts';
-import { groupOf, type KubeObject } from '../kube/object.ts';
+import { groupOf, type KubeObject, type Metadata } from '../kube/object.ts';
 import { isSecret, withMaskedData } from '../redact/secret-data.ts';
 
 /** Writing YAML is slow, so the masked Secrets of a longer document are written as JSON, which is YAML too. */
@@ -132,15 +132,34 @@ export interface ManifestObject {
   object: KubeObject;
 }
 
-export async function loadManifest(
-  manifest: string | undefined,
-  { release, discovery }: { release: { namespace: string }; discovery: Discovery },
+interface ManifestScope {
+  release: { namespace: string };
+  discovery: Discovery;
+}
+
+export async function loadManifest(manifest: string | undefined, scope: ManifestScope): Promise<ManifestObject[]> {
+  return withRefs(await loadObjects(manifest), scope);
+}
+
+/** The events at which an object is a hook, such as `pre-install`. None for any other object. */
+export function hookEventsOf({ annotations }: Metadata): string[] {
+  return annotations?.['helm.sh/hook']?.split(',').map((event) => event.trim().toLowerCase()) ?? [];
+}
+
+export async function withRefs(
+  objects: KubeObject[],
+  { release, discovery }: ManifestScope,
 ): Promise<ManifestObject[]> {
-  const objects = await loadObjects(manifest);
   return (await refsOf(objects, release.namespace, discovery)).map((ref, index) => {
     const object = objects[index] as KubeObject;
     return { ref, object: { ...object, metadata: { ...object.metadata, namespace: ref.namespace } } };
   });
+}
+
+/** Returns a test of whether an object is among these. */
+export function among(refs: ObjectRef[]): (ref: ObjectRef) => boolean {
+  const identities = new Set(refs.map(identityOf));
+  return (ref) => identities.has(identityOf(ref));
 }
 
 export function uniqueRefs<Ref extends ObjectRef>(refs: Ref[]): Ref[] {

@@ -1,6 +1,5 @@
-// An upgrade or rollback does not delete an object whose live copy has Helm's `keep` resource policy. So the operator
-// puts that policy on protected objects before it runs helm, and takes it off those that the new revision still has.
-import { ADDED_POLICY_ANNOTATION } from '../api/labels.ts';
+// The annotations of an object that stays in the cluster when it leaves its release.
+import { ADDED_POLICY_ANNOTATION, KEPT_FOR_ANNOTATION } from '../api/labels.ts';
 import type { Metadata } from '../kube/object.ts';
 
 const RESOURCE_POLICY = 'helm.sh/resource-policy';
@@ -14,16 +13,23 @@ export function hasAddedPolicy({ annotations }: Metadata): boolean {
   return annotations?.[ADDED_POLICY_ANNOTATION] !== undefined;
 }
 
-/** The patch that keeps an upgrade from deleting the live object. Undefined if none is needed. */
-export function addPolicyPatch(metadata: Metadata): object | undefined {
-  // An upgrade accepts only this exact spelling, although an uninstall accepts others.
-  if (metadata.annotations?.[RESOURCE_POLICY] === 'keep') return undefined;
-  const mark = isKept(metadata) ? undefined : 'true';
-  return { metadata: { annotations: { [RESOURCE_POLICY]: 'keep', [ADDED_POLICY_ANNOTATION]: mark } } };
+/** The `Kind.group` of the resource with whose data the object was kept. */
+export function keptFor({ annotations }: Metadata): string | undefined {
+  return annotations?.[KEPT_FOR_ANNOTATION];
 }
 
-/** The patch that gives the live object the policy of its manifest again. */
-export function removePolicyPatch({ annotations }: Metadata): object {
-  const policy = annotations?.[RESOURCE_POLICY] ?? null;
-  return { metadata: { annotations: { [RESOURCE_POLICY]: policy, [ADDED_POLICY_ANNOTATION]: null } } };
+export function isMarkedAsRetained(metadata: Metadata): boolean {
+  return hasAddedPolicy(metadata) || keptFor(metadata) !== undefined;
+}
+
+/** With the `keep` policy, a helm that somebody runs by hand leaves the object too. */
+export function retainedAnnotationsOf(live: Metadata, kind: string): Record<string, string> {
+  const policy = isKept(live) ? undefined : { [RESOURCE_POLICY]: 'keep', [ADDED_POLICY_ANNOTATION]: 'true' };
+  return { ...policy, [KEPT_FOR_ANNOTATION]: kind };
+}
+
+/** The patch of the annotations of a retained object that a release takes back. `desired` is from its manifest. */
+export function takenBackAnnotationsOf(live: Metadata, desired: Metadata): Record<string, string | null> {
+  const policy = hasAddedPolicy(live) && { [RESOURCE_POLICY]: desired.annotations?.[RESOURCE_POLICY] ?? null };
+  return { ...policy, [ADDED_POLICY_ANNOTATION]: null, [KEPT_FOR_ANNOTATION]: null };
 }

@@ -1,13 +1,14 @@
 import type { Logger } from 'pino';
-import { digestOf, stringifyJson } from '../formats/json.ts';
+import { digestOf, stringifyJson, valueAt } from '../formats/json.ts';
 import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { isClaim } from './claim-templates.ts';
 import { healthProblemOf } from './health.ts';
-import { CHART_LABEL } from './owner-references.ts';
 import { revisionsOf } from './pods.ts';
-import { hasAddedPolicy } from './resource-policy.ts';
 import { classOfUnusedClaim } from './volume-claims.ts';
+
+const NEW_FOR_MS = 60_000;
 
 /** What the informer cache keeps of a release's object. Its size does not depend on the size of the object. */
 export interface Summary {
@@ -19,12 +20,9 @@ export interface Summary {
   revisions?: string[];
   /** For a volume claim that may be Pending only because no pod uses it, its StorageClass. */
   unusedClaimClass?: string;
-  /** It still has the `keep` resource policy that the operator added for an upgrade. */
-  hasAddedPolicy?: true;
-  /**
-   * The whole object, if it does not name an owner yet. Helm has then probably just created it, and it is about to be
-   * compared with the manifest. The reference is weak, because the objects of other tools' releases never get an owner.
-   */
+  /** It is a volume claim that has no volume yet. */
+  isUnbound?: true;
+  /** The whole object, if it is new, and so is about to be compared with the manifest. */
   copy?: WeakRef<KubeObject>;
 }
 
@@ -39,7 +37,7 @@ export function summarize(object: KubeObject): Summary {
     healthProblem,
     revisions: healthProblem ? revisionsOf(object) : undefined,
     unusedClaimClass: classOfUnusedClaim(object),
-    hasAddedPolicy: hasAddedPolicy(metadata) || undefined,
+    isUnbound: (isClaim(object) && !valueAt(object, ['spec', 'volumeName'])) || undefined,
   };
 }
 
@@ -50,6 +48,8 @@ export function objectCaches(options: { client: KubeClient; log: Logger; cluster
     trigger: 'object',
     labelSelector: 'app.kubernetes.io/managed-by=Helm',
     keep: (object) =>
-      object.metadata.labels?.[CHART_LABEL] ? summarize(object) : { ...summarize(object), copy: new WeakRef(object) },
+      Date.now() - Date.parse(object.metadata.creationTimestamp ?? '') < NEW_FOR_MS
+        ? { ...summarize(object), copy: new WeakRef(object) }
+        : summarize(object),
   });
 }

@@ -1,5 +1,5 @@
 // The objects folder deals with the live Kubernetes objects of a Helm release: their health, their drift from the
-// manifest, their owner references and their deletion. inspect.ts reads one object, and repair.ts writes to it.
+// manifest, and their owner references. Nothing here writes: that is left to src/guard.
 import type { ObjectRef } from '../api/status.ts';
 import type { LabelSelector } from '../formats/label-selector.ts';
 import type { YieldIfDue } from '../formats/time-slice.ts';
@@ -30,6 +30,8 @@ export interface TrackedObject {
   hasTtl?: boolean;
   /** It is a Job that was deleted before it finished. */
   deletedUnfinished?: boolean;
+  /** It is a volume claim that was deleted before it had a volume. */
+  deletedUnbound?: boolean;
   /** For a volume claim, its StorageClass, once that is known to bind a claim only when a pod uses it. */
   classThatWaits?: string;
   ruleResult?: RuleResult;
@@ -78,6 +80,7 @@ export interface ObjectReport {
   object: TrackedObject;
   /** Why the object is not healthy, as the end of a sentence that starts with its name. */
   healthProblem?: string;
+  isDeleted?: boolean;
   /** A health rule says that waiting will not help. */
   hasFailed?: boolean;
   /** Unready pods of a StatefulSet that run a revision which the StatefulSet no longer uses. */

@@ -1,3 +1,4 @@
+import { Refusal } from '../api/reasons.ts';
 import type { StepStatus } from '../api/runs.ts';
 import { Interrupted } from '../controller/reconciler.ts';
 import { timestamp } from '../formats/timestamp.ts';
@@ -7,9 +8,9 @@ import { ApiError, hasCode } from '../kube/api-error.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { explainError } from '../release/helm-errors.ts';
 import { StepFailure, type StepContext } from './context.ts';
-import { maskFor } from './deployed-release.ts';
+import { runMaskOf } from './deployed-release.ts';
 import { dueStepsOf } from './run-status.ts';
-import { advanceStep, deadlineOf, type StepUpdate } from './step.ts';
+import { advanceStep, stepDeadlineOf, type StepUpdate } from './step.ts';
 import { writeStatus } from './write-run.ts';
 
 const RETRY_MS = 2000;
@@ -52,14 +53,14 @@ async function afterError(
 ): Promise<StepUpdate> {
   // A step that only waits may have succeeded meanwhile, so it never fails for lack of an answer.
   if (error instanceof Interrupted || (step.applied && mayPass(error))) throw error;
-  const mask = await maskFor(context, objects).catch((cause: unknown) => {
+  const mask = await runMaskOf(context, objects).catch((cause: unknown) => {
     if (cause instanceof UnreadableRecord) return (): string => cause.message;
     throw cause;
   });
   const message =
     error instanceof StepFailure ? mask(error.message) : explainError(error, 'ReconcileError', mask).message;
   const now = Date.now();
-  if (mayPass(error) && now < deadlineOf(step)) {
+  if (mayPass(error) && now < stepDeadlineOf(step)) {
     context.requeueAt(now + RETRY_MS);
     return { step: { startTime: step.startTime ?? timestamp(now), message: `Trying again, because ${message}` } };
   }
@@ -70,7 +71,7 @@ async function afterError(
 function mayPass(error: unknown): boolean {
   if (error instanceof ApiError) return hasCode(error, 401, 409, 429) || error.code >= 500;
   if (!(error instanceof HelmError))
-    return ![StepFailure, UnreadableRecord, TypeError].some((type) => error instanceof type);
+    return ![StepFailure, Refusal, UnreadableRecord, TypeError].some((type) => error instanceof type);
   return (
     explainError(error, 'ReconcileError', (text) => text).cause === 'outside' && !error.message.includes('is forbidden')
   );

@@ -3,6 +3,7 @@ import type { Run, RunReason, RunStatus } from '../api/runs.ts';
 import type { ChartFeed } from '../charts/chart.ts';
 import type { Slot } from '../controller/helm-slots.ts';
 import type { ControllerTelemetry } from '../controller/reconciler.ts';
+import type { ReleaseWriter } from '../guard/writer.ts';
 import type { HelmCommands } from '../helm/commands.ts';
 import type { RecordStore } from '../helm/records.ts';
 import type { CachePool } from '../kube/cache-pool.ts';
@@ -61,6 +62,7 @@ export interface RunContext {
 export interface StepContext extends RunContext {
   release: NonNullable<RunStatus['release']>;
   actor: Actor;
+  writer: ReleaseWriter;
 }
 
 /** Ends a step, and with it the run. The message is masked before anybody sees it. */

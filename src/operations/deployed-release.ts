@@ -1,17 +1,18 @@
 // What a run takes from the revision that it acts on: the chart and values for its templates, and the secrets to mask.
+import { allowedNamespacesOf } from '../context/renderer.ts';
 import { stringifyJson, type Json } from '../formats/json.ts';
-import { timeSlices } from '../formats/time-slice.ts';
+import { GuardedAccess } from '../guard/helm-access.ts';
+import { NamespaceLimit } from '../guard/namespaces.ts';
+import type { HelmProcess } from '../helm/binary.ts';
 import type { RenderOptions } from '../helm/commands.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { pathOf, SECRETS, type KubeObject } from '../kube/object.ts';
-import { loadHooks, loadObjects } from '../objects/manifest.ts';
 import { namesReferredTo } from '../objects/references.ts';
-import { loadMask, type Mask } from '../redact/mask.ts';
-import { sensitiveTexts } from '../redact/secret-texts.ts';
+import type { Mask } from '../redact/mask.ts';
 import { recallChart } from '../release/chart-selection.ts';
-import { overrideSecrets, secretDataOf, storedSecrets } from '../release/secrets.ts';
+import { objectsOfRecords, releaseMaskOf } from '../release/mask.ts';
 import type { Operation } from '../watches/operations.ts';
 import { StepFailure, type StepContext } from './context.ts';
 import { paramsProblemOf, withDefaults } from './params.ts';
@@ -79,25 +80,24 @@ async function withSource<Result>(context: StepContext, use: (source: Source) =>
 }
 
 /** Hides the release's secrets, and the data of every Secret that these objects use. */
-export async function maskFor(context: StepContext, objects: KubeObject[] = []): Promise<Mask> {
+export async function runMaskOf(context: StepContext, objects: KubeObject[] = []): Promise<Mask> {
   const { run, resource, release, actor, watchContext } = context;
   const { record } = (await readDeployed(context)) ?? {};
-  const scope = { ...watchContext, resource: resource ?? { ...run, spec: {}, status: undefined } };
-  const stored =
-    record &&
-    (await storedSecrets(record, [...(await loadObjects(record.manifest)), ...(await loadHooks(record))], scope));
   const used = await Promise.all(
     namesReferredTo(objects as Json, 'Secret').map((name) =>
       actor.client.get(pathOf(SECRETS, { ...release, name })).catch(ignoring(403)),
     ),
   );
-  const secrets = [
-    ...(stored?.all ?? []),
-    ...overrideSecrets(watchContext.values),
-    ...sensitiveTexts(run.spec.params ?? {}),
-    ...secretDataOf([...objects, ...used.filter((secret) => secret !== undefined)]),
-  ];
-  return loadMask(secrets, timeSlices());
+  return releaseMaskOf({
+    ...watchContext,
+    resource: resource ?? { ...run, spec: {}, status: undefined },
+    configs: [{ values: record?.config ?? {} }, { values: run.spec.params ?? {}, resolved: [] }],
+    objects: [
+      ...(await objectsOfRecords(record ? [record] : [])),
+      ...objects,
+      ...used.filter((each) => each !== undefined),
+    ],
+  });
 }
 
 async function readDeployed({
@@ -108,15 +108,17 @@ async function readDeployed({
   return revision && { revision, record: await records.read(revision) };
 }
 
-async function dryRun(
-  { services, release, actor, acquireHelmSlot }: StepContext,
-  options: RenderOptions,
-): Promise<string | undefined> {
-  const slot = await acquireHelmSlot();
+async function dryRun(context: StepContext, options: RenderOptions): Promise<string | undefined> {
+  const { services, release, actor, resource, run, watchContext } = context;
+  const namespaces = new NamespaceLimit(
+    allowedNamespacesOf(watchContext.watch, resource ?? { ...run, status: undefined }),
+  );
+  const scope = { client: actor.client, discovery: services.discovery, release };
+  const access = new GuardedAccess({ scope, namespaces });
+  const slot = await context.acquireHelmSlot();
   try {
-    return (
-      await services.helm.preview({ ...options, release, user: actor.user, onSpawn: ({ pid }) => slot.onSpawn(pid) })
-    ).manifest;
+    const onSpawn = ({ pid }: HelmProcess): void => slot.onSpawn(pid);
+    return (await services.helm.preview({ ...options, release, access, onSpawn })).manifest;
   } finally {
     slot.end();
   }

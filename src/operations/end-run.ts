@@ -4,12 +4,12 @@ import { formatDuration } from '../formats/duration.ts';
 import { timestamp } from '../formats/timestamp.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { pathOf, PODS } from '../kube/object.ts';
-import { completionOf } from '../objects/completion.ts';
 import { healthProblemOf } from '../objects/health.ts';
 import { describe, describeAll } from '../objects/manifest.ts';
 import type { StepContext } from './context.ts';
-import { maskFor } from './deployed-release.ts';
-import { apiOf, POLL_MS, readAndFollow } from './live-objects.ts';
+import { runMaskOf } from './deployed-release.ts';
+import { completionOf, deadlineAfter, POLL_MS } from './jobs.ts';
+import { readAndFollow } from './live-objects.ts';
 import { outcomeOf, type Outcome } from './run-status.ts';
 import { handBackScaled, scaleBack, stillScaled } from './scale-back.ts';
 import { finish, writeStatus } from './write-run.ts';
@@ -40,7 +40,7 @@ async function scaleBackAndFinish(context: StepContext, outcome: Outcome, scaled
   const finishWith = async (problem?: string): Promise<void> => {
     const before =
       outcome.phase === 'Failed' ? outcome : { reason: 'Unhealthy' as const, message: 'Every step has succeeded' };
-    const message = problem && `${before.message}. But ${(await maskFor(context))(problem)}`;
+    const message = problem && `${before.message}. But ${(await runMaskOf(context))(problem)}`;
     await finish(context, message ? { phase: 'Failed', reason: before.reason, message } : outcome, {
       scaled: undefined,
     });
@@ -56,7 +56,7 @@ async function scaleBackAndFinish(context: StepContext, outcome: Outcome, scaled
   const problem = context.run.metadata.deletionTimestamp ? undefined : await firstProblemOf(context, scaled);
   if (!problem) return finishWith();
   const { timeout } = context.watchContext.watch;
-  const deadline = Date.parse(context.run.status?.scaleBackTime ?? '') + 1000 + timeout;
+  const deadline = deadlineAfter(context.run.status?.scaleBackTime, timeout);
   if (Date.now() < deadline) return context.requeueAt(deadline);
   await finishWith(`${formatDuration(timeout)} after scaling back, ${problem}`);
 }
@@ -71,9 +71,7 @@ async function stopJobs(context: StepContext): Promise<ObjectRef[]> {
     const object = await readAndFollow(context, ref).catch(ignoring(403));
     if (!object && ref.kind === 'Job' && (await hasRunningPods(context, ref))) stopping.push(ref);
     if (!object || completionOf(object)?.phase !== 'Running') continue;
-    const { uid, deletionTimestamp } = object.metadata;
-    if (!deletionTimestamp)
-      await context.actor.client.delete(pathOf(await apiOf(context, ref), ref), { uid }, 'Foreground');
+    await context.writer.delete(ref, object, 'Foreground');
     stopping.push(ref);
   }
   return stopping;

@@ -2,11 +2,11 @@
 import { LOG_INTRODUCTION } from '../api/runs.ts';
 import { isJsonObject, leavesOf, parseJson, type JsonObject } from '../formats/json.ts';
 import { pathOf, PODS, type KubeObject } from '../kube/object.ts';
-import { terminationsOf } from '../objects/completion.ts';
 import { podProblemOf } from '../objects/health.ts';
 import { maskScalars } from '../redact/mask.ts';
 import type { StepContext } from './context.ts';
-import { maskFor } from './deployed-release.ts';
+import { runMaskOf } from './deployed-release.ts';
+import { terminationsOf } from './jobs.ts';
 import { podsOf } from './live-objects.ts';
 
 const LOG_LINES = 20;
@@ -20,7 +20,7 @@ export async function resultOf(context: StepContext, object: KubeObject): Promis
   );
   const results = (pod ? terminationsOf(pod) : []).flatMap(({ message }) => jsonObjectIn(message) ?? []);
   if (results.length === 0) return undefined;
-  const mask = await maskFor(context, [object]);
+  const mask = await runMaskOf(context, [object]);
   const hasSecretKey = (value: JsonObject): boolean =>
     [...leavesOf(value)].some(([path]) => path.some((key) => mask(String(key)) !== String(key)));
   const members = results
@@ -39,7 +39,7 @@ export async function explainFailure(context: StepContext, object: KubeObject): 
   const query = { container, tailLines: String(LOG_LINES), limitBytes: String(MAX_LOG_BYTES) };
   // The run has failed in any case, also if its node is gone or its log may not be read.
   const log = await context.actor.client.text(`${pathOf(PODS, pod.metadata)}/log`, query).catch(() => '');
-  const mask = await maskFor(context, [object]);
+  const mask = await runMaskOf(context, [object]);
   const output = log.trim() || failed?.message?.trim();
   // It is masked before it is cut, or half of a secret could remain.
   if (output) return LOG_INTRODUCTION + mask(output).slice(-MAX_SHOWN_LENGTH);

@@ -3,15 +3,12 @@ import type { ObjectRef } from '../api/status.ts';
 import { valueAt } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
 import { ignoring } from '../kube/api-error.ts';
-import { keyOf, pathOf, PODS, type ApiResource, type KubeObject } from '../kube/object.ts';
-import { completionOf } from '../objects/completion.ts';
+import { pathOf, PODS, type ApiResource, type KubeObject } from '../kube/object.ts';
 import { healthProblemOf } from '../objects/health.ts';
 import { podSelectorOf } from '../objects/pods.ts';
 import { classOfUnusedClaim, waitsForFirstConsumer } from '../objects/volume-claims.ts';
 import { StepFailure, type StepContext } from './context.ts';
-
-/** How often something is read whose change no informer reports. */
-export const POLL_MS = 1000;
+import { completionOf, POLL_MS, readAndSubscribe } from './jobs.ts';
 
 export async function apiOf(
   { services }: StepContext,
@@ -24,14 +21,9 @@ export async function apiOf(
 
 /** Reads an object from the API server, and has the run reconciled when it changes. */
 export async function readAndFollow(context: StepContext, ref: ObjectRef): Promise<KubeObject | undefined> {
-  const { services, subscriber, actor } = context;
-  const resource = await apiOf(context, ref);
-  const { informer } = await services.caches.data.follow(
-    { resource, namespace: ref.namespace, topic: keyOf(ref) },
-    subscriber,
-  );
-  if (!informer.live) context.requeueAt(Date.now() + POLL_MS);
-  return actor.client.get(pathOf(resource, ref));
+  const { live, pollAt } = await readAndSubscribe(context, await apiOf(context, ref), ref);
+  context.requeueAt(pollAt);
+  return live;
 }
 
 /** The pods of a workload, newest first, or the object itself if it is a pod. */

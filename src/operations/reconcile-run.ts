@@ -1,8 +1,11 @@
 // The operations folder is the controller of runs. It checks a new run, and carries out the steps of one that the
-// release's own loop has started (see src/release/runs). All that it knows about a run is in the run's status.
+// release's own loop has started (see rules/). All that it knows about a run is in the run's status.
 import { acceptanceOf, isFinished, isRestored, RUN_ANNOTATIONS, RUN_FINALIZER, type Run } from '../api/runs.ts';
-import { hasCode, ignoring } from '../kube/api-error.ts';
-import { NAMESPACES, pathOf } from '../kube/object.ts';
+import { isNamespaceTerminating } from '../context/terminating.ts';
+import type { GuardedRelease } from '../guard/guard.ts';
+import { ReleaseWriter } from '../guard/writer.ts';
+import type { ReleaseId } from '../helm/release-name.ts';
+import { hasCode } from '../kube/api-error.ts';
 import { actorOf } from '../release/identity.ts';
 import { advanceSteps } from './advance-steps.ts';
 import type { RunContext, StepContext } from './context.ts';
@@ -32,15 +35,32 @@ export async function reconcileRun(context: RunContext): Promise<void> {
     return markIfOver(context);
   }
   try {
-    await reconcileStarted(
-      Object.assign(context, { release, actor: actorOf(watchContext.watch, release, services.client) }),
+    const actor = actorOf(watchContext.watch, release, services.client);
+    const writer = new ReleaseWriter(
+      { ...services, client: actor.client },
+      guardedReleaseOfRun(context, release),
+      'step',
     );
+    await reconcileStarted(Object.assign(context, { release, actor, writer }));
   } catch (error) {
     // A service account loses its roles when its namespace is deleted, and our finalizer must not block that.
     const mayBeTerminating = hasCode(error, 403) && run.metadata.deletionTimestamp !== undefined;
-    if (!mayBeTerminating || !(await isNamespaceTerminating(context, release.namespace))) throw error;
+    if (!mayBeTerminating || !(await isNamespaceTerminating({ services, release }))) throw error;
     await markIfOver(context);
   }
+}
+
+/** A run may write in its release's namespace, and to the workloads of the release that its steps name. */
+function guardedReleaseOfRun({ run, watchContext: { watch, api } }: RunContext, release: ReleaseId): GuardedRelease {
+  const { steps = [], scaled = [] } = run.status ?? {};
+  const targets = [...steps.flatMap(({ targets = [] }) => targets), ...scaled];
+  return {
+    release,
+    owner: { apiVersion: api.apiVersion, kind: api.kind, namespace: run.metadata.namespace, name: run.spec.resource },
+    namespaces: [release.namespace, ...targets.flatMap(({ namespace }) => namespace ?? [])],
+    keepsData: watch.dataProtection !== 'off',
+    protectedKinds: watch.protectedKinds,
+  };
 }
 
 async function reconcileStarted(context: StepContext): Promise<void> {
@@ -88,9 +108,4 @@ async function markIfOver(context: RunContext): Promise<void> {
     annotations: { ...accepted, [RUN_ANNOTATIONS.outcome]: phase },
     finalizers: status?.scaled?.length ? [...others, RUN_FINALIZER] : others,
   });
-}
-
-async function isNamespaceTerminating({ services }: RunContext, name: string): Promise<boolean> {
-  const namespace = await services.client.get(pathOf(NAMESPACES, { name })).catch(ignoring(403));
-  return namespace?.metadata.deletionTimestamp !== undefined;
 }

@@ -2,10 +2,10 @@
 import { RUN_LABEL, SHARED_ANNOTATION, type Run } from '../api/runs.ts';
 import { digestOf, valueAt, type Json } from '../formats/json.ts';
 import { ownerReferenceTo, type KubeObject } from '../kube/object.ts';
-import { completionOf, withoutTtl } from '../objects/completion.ts';
 import { mapReferences } from '../objects/references.ts';
 import { isOneOf, isProtected } from '../watches/kinds.ts';
 import type { Watch } from '../watches/watch.ts';
+import { completionOf } from './jobs.ts';
 
 const SUFFIX_LENGTH = 6;
 /** A Job's name becomes a label of its pods. */
@@ -62,7 +62,7 @@ export function objectsOfRun(
       labels: { ...object.metadata.labels, [RUN_LABEL]: run.metadata.uid ?? '' },
       ownerReferences: isDisposable ? [ownerReferenceTo(run)] : undefined,
     };
-    return withoutTtl({ ...object, metadata });
+    return { ...object, metadata };
   });
 }
 

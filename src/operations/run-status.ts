@@ -1,10 +1,10 @@
 // The pure rules for a run: whether it may start, which steps are due, and what its status says.
 import { isRestored, phaseOf, type Run, type RunReason, type RunStatus, type StepStatus } from '../api/runs.ts';
 import { timestamp } from '../formats/timestamp.ts';
-import { runDigestOf } from '../release/runs/run-summary.ts';
 import type { Resource } from '../release/resource.ts';
 import type { Watch } from '../watches/watch.ts';
 import { paramsProblemOf } from './params.ts';
+import { runDigestOf } from './rules/run-summary.ts';
 
 export interface Outcome {
   phase: 'Succeeded' | 'Failed';

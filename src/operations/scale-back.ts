@@ -1,4 +1,5 @@
 // The workloads in a run's `status.scaled`: giving them their replicas back, and passing them from one run to another.
+import { Refusal } from '../api/reasons.ts';
 import type { Run, ScaledWorkload } from '../api/runs.ts';
 import { valueAt } from '../formats/json.ts';
 import { hasCode, ignoring } from '../kube/api-error.ts';
@@ -22,9 +23,14 @@ export async function stillScaled(context: StepContext): Promise<ScaledWorkload[
 export async function scaleBack(context: StepContext): Promise<string | undefined> {
   let refusal: string | undefined;
   for (const workload of await stillScaled(context)) {
-    const path = pathOf(await apiOf(context, workload), workload);
-    await context.actor.client.patch(path, { spec: { replicas: workload.replicas } }).catch((error: Error) => {
-      if (hasCode(error, 400, 403, 422)) refusal ??= `${describe(workload)} could not be scaled back: ${error.message}`;
+    const { replicas, deletesClaimsWhenScaled } = workload;
+    const spec = {
+      replicas,
+      persistentVolumeClaimRetentionPolicy: deletesClaimsWhenScaled && { whenScaled: 'Delete' },
+    };
+    await context.writer.patch(workload, { spec }).catch((error: Error) => {
+      if (error instanceof Refusal || hasCode(error, 400, 403, 422))
+        refusal ??= `${describe(workload)} could not be scaled back: ${error.message}`;
       else ignoring(404)(error);
     });
   }

@@ -5,13 +5,13 @@ import type { ObjectRef } from '../api/status.ts';
 import { formatDuration } from '../formats/duration.ts';
 import { valueAt, type JsonObject } from '../formats/json.ts';
 import { timestamp } from '../formats/timestamp.ts';
-import { ignoring } from '../kube/api-error.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
-import { completionOf } from '../objects/completion.ts';
+import { deletesClaims } from '../objects/claim-templates.ts';
 import { describe, describeAll, identityOf, refsOf } from '../objects/manifest.ts';
 import { StepFailure, type StepContext } from './context.ts';
 import { expectTemplates, renderForRelease } from './deployed-release.ts';
 import { explainFailure, resultOf } from './job-output.ts';
+import { completionOf, createOnce, deadlineAfter } from './jobs.ts';
 import { apiOf, problemOf, readAndFollow, scaleProblemOf } from './live-objects.ts';
 import { isShared, jobOf, nameInRun, objectsOfRun } from './run-objects.ts';
 
@@ -40,8 +40,8 @@ export async function advanceStep(
   return { step: { applied: true, startTime: timestamp(Date.now()) } };
 }
 
-export function deadlineOf({ startTime, timeoutSeconds }: StepStatus): number {
-  return startTime ? Date.parse(startTime) + (timeoutSeconds + 1) * 1000 : Infinity;
+export function stepDeadlineOf({ startTime, timeoutSeconds }: StepStatus): number {
+  return deadlineAfter(startTime, timeoutSeconds * 1000);
 }
 
 async function plan(context: StepContext, step: StepStatus, index: number): Promise<StepUpdate> {
@@ -77,7 +77,8 @@ async function withEarlierReplicas(context: StepContext, { targets = [] }: StepS
     const workload = await readExisting(context, ref);
     const replicas = valueAt(workload, ['spec', 'replicas']);
     if (typeof replicas !== 'number') throw new StepFailure(`${describe(ref)} has no spec.replicas`);
-    scaled.push({ ...ref, uid: workload.metadata.uid ?? '', replicas });
+    const deletesClaimsWhenScaled = deletesClaims(workload, 'whenScaled') || undefined;
+    scaled.push({ ...ref, uid: workload.metadata.uid ?? '', replicas, deletesClaimsWhenScaled });
   }
   return scaled;
 }
@@ -89,7 +90,7 @@ async function patchWorkloads(
 ): Promise<void> {
   const annotations = { [RESTART_ANNOTATION]: `${context.run.metadata.uid}/${index}` };
   const spec = type === 'scale' ? { replicas } : { template: { metadata: { annotations } } };
-  for (const ref of objects) await context.actor.client.patch(pathOf(await apiOf(context, ref), ref), { spec });
+  for (const ref of objects) await context.writer.patch(ref, { spec });
 }
 
 async function createObjects(
@@ -110,10 +111,11 @@ async function createObjects(
   const isLast = (object: KubeObject): number => Number(completionOf(object) !== undefined);
   for (const object of objects.toSorted((one, other) => isLast(one) - isLast(other))) {
     const api = await apiOf(context, object);
-    const { namespace } = context.release;
+    const { apiVersion, kind, metadata } = object;
+    const ref = { apiVersion, kind, namespace: context.release.namespace, name: metadata.name };
     // A quota refuses even an object that exists, so it is looked for first.
-    const existing = await actor.client.get(pathOf(api, { namespace, name: object.metadata.name }));
-    if (!existing) await actor.client.create(pathOf(api, { namespace }), object).catch(ignoring(409));
+    const existing = await actor.client.get(pathOf(api, ref));
+    if (!existing) await createOnce(context.writer, ref, object);
     else if (!isShared(object) && existing.metadata.labels?.[RUN_LABEL] !== run.metadata.uid) {
       throw new StepFailure(`${object.kind} ${object.metadata.name} exists, and is not this run's`);
     }
@@ -132,12 +134,12 @@ async function check(context: StepContext, step: StepStatus): Promise<StepUpdate
   }
   const waiting = read.filter(({ problem }) => problem);
   const [first] = waiting;
-  if (first && Date.now() >= deadlineOf(step)) {
+  if (first && Date.now() >= stepDeadlineOf(step)) {
     const message = `After ${formatDuration(step.timeoutSeconds * 1000)}, ${describe(first.ref)} ${first.problem}`;
     throw new StepFailure(message + (await explainFailure(context, first.object)), 'DeadlineExceeded');
   }
   if (first) {
-    context.requeueAt(deadlineOf(step));
+    context.requeueAt(stepDeadlineOf(step));
     return { step: { message: `Waiting for ${describeAll(waiting.map(({ ref }) => ref))}` } };
   }
 

@@ -2,6 +2,7 @@
 import type { Logger } from 'pino';
 import { dependenciesOf, type Dependency } from '../api/annotations.ts';
 import type { Wait } from '../api/reasons.ts';
+import type { DependencyStatus, ReconcileContext } from '../context/context.ts';
 import { findCondition } from '../formats/conditions.ts';
 import { messageOf } from '../formats/errors.ts';
 import { hasCode } from '../kube/api-error.ts';
@@ -10,7 +11,6 @@ import type { KubeClient } from '../kube/client.ts';
 import { groupOf, keyOf, pathOf, type KubeObject } from '../kube/object.ts';
 import { hasHealthRule, healthProblemOf } from '../objects/health.ts';
 import { isDeleting } from '../release/resource.ts';
-import type { DependencyStatus, ReconcileContext } from './context.ts';
 
 /** The search for a cycle stops after this many resources. */
 const MAX_RESOURCES_SEARCHED = 500;

@@ -4,7 +4,7 @@ import { ownershipOf } from '../release/ownership.ts';
 import { hasFinalizer, isDeleting, type Resource } from '../release/resource.ts';
 import { removeFinalizer } from './actions/finalizer.ts';
 import { detachRelease } from './actions/orphan.ts';
-import type { LoopContext } from './context.ts';
+import type { LoopContext } from './loop-context.ts';
 import { recordEvent } from './record-event.ts';
 
 /**

@@ -5,6 +5,7 @@ import { MissingSecretError, type SecretData } from '../charts/secret.ts';
 import { HelmBinary } from '../helm/binary.ts';
 import { HelmCommands } from '../helm/commands.ts';
 import type { MemoryLimits } from '../helm/memory-limit.ts';
+import { HelmProxy } from '../helm/proxy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Connection } from '../kube/connection.ts';
 import { pathOf, SECRETS } from '../kube/object.ts';
@@ -25,7 +26,7 @@ export interface HelmEnvironmentOptions {
   log: Logger;
 }
 
-/** Finds helm, points it at the cluster, and opens the chart library. Both keep their files in the `workspace` folder. */
+/** Finds helm, starts the proxy for it, and opens the chart library. Both keep their files in the `workspace` folder. */
 export async function openHelmEnvironment({
   workspace,
   helmBinary,
@@ -48,7 +49,7 @@ export async function openHelmEnvironment({
   };
   return {
     binary,
-    helm: HelmCommands.connect(binary, connection),
+    helm: new HelmCommands(binary, await HelmProxy.start()),
     library: new ChartLibrary({ helm: binary, folder, environment, readCredentials, log }),
   };
 }

@@ -1,7 +1,7 @@
+import type { ReconcileContext } from '../context/context.ts';
 import { isSameHistory, type History } from '../helm/history.ts';
 import { cachedHistory, followOwnRecords } from '../helm/record-cache.ts';
 import { isDeleting } from '../release/resource.ts';
-import type { ReconcileContext } from './context.ts';
 
 /** Reads the release's revisions from the informer cache, or lists them if the cache may not show our last change yet. */
 export async function readHistory(context: ReconcileContext): Promise<{ history: History; isCacheStale: boolean }> {

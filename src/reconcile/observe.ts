@@ -1,10 +1,14 @@
 import { readAnnotations } from '../api/annotations.ts';
 import type { Wait } from '../api/reasons.ts';
+import type { ReconcileContext } from '../context/context.ts';
+import { isCrdTerminating } from '../context/terminating.ts';
+import { observeRetained } from '../data/observe-data.ts';
+import { observeFunctions, withComputedValues } from '../functions/observe-functions.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import { RecordTooLarge, type RecordStore } from '../helm/records.ts';
 import { hasCode } from '../kube/api-error.ts';
+import { observeRuns } from '../operations/observe-runs.ts';
 import { isMadeFrom } from '../release/desired.ts';
-import { factsOf, type BasicReadings } from '../release/facts.ts';
 import { releaseOf } from '../release/identity.ts';
 import { isInSync, type Facts } from '../release/observation.ts';
 import { ownershipOf } from '../release/ownership.ts';
@@ -14,14 +18,12 @@ import { InvalidValues } from '../values/limits.ts';
 import { MissingSource, resolveOwnValues, type OwnValues } from '../values/own-values.ts';
 import type { SourceAccess, SourceText } from '../values/sources.ts';
 import type { Watch } from '../watches/watch.ts';
-import { observeFunctions, withComputedValues } from './functions/observe-functions.ts';
-import { observeRuns } from './observe-runs.ts';
-import { isCrdTerminating } from './terminating.ts';
-import type { ReconcileContext } from './context.ts';
 import { waitForDependants, waitForDependencies } from './dependencies.ts';
-import { observeRetained } from './observe-data.ts';
+import type { LoopContext } from './loop-context.ts';
+import { factsWithCharts } from './observe-charts.ts';
 import { readHistory } from './observe-history.ts';
 import { observeLive } from './observe-live.ts';
+import type { BasicReadings } from './rules/facts.ts';
 
 /** What was read about a resource. After an error, the facts hold only what could be worked out without the failed read. */
 type Reading = { facts: Facts; historyIsStale: boolean } | { facts: Facts; error: unknown; isHistoryUnknown: boolean };
@@ -30,7 +32,7 @@ type Reading = { facts: Facts; historyIsStale: boolean } | { facts: Facts; error
  * Reads all that a decision needs: the release records, the resource's values, the release's objects, and the resources
  * that it depends on. It changes nothing. While the cluster is unchanged, it reads only informer caches.
  */
-export async function observe(context: ReconcileContext): Promise<Reading> {
+export async function observe(context: LoopContext): Promise<Reading> {
   const { resource, state, watchContext } = context;
   const basics = { watchInputs: watchContext, operatorId: watchContext.operatorId, resource };
   let read: Awaited<ReturnType<typeof readHistory>> | undefined;
@@ -40,7 +42,7 @@ export async function observe(context: ReconcileContext): Promise<Reading> {
     const facts = await readFacts(context, { ...basics, history: read.history, now: Date.now() });
     return { facts, historyIsStale: read.isCacheStale };
   } catch (error) {
-    const facts = factsOf({ ...basics, history: read?.history ?? [], now: Date.now() }, state);
+    const facts = factsWithCharts({ ...basics, history: read?.history ?? [], now: Date.now() }, state);
     return { facts, error, isHistoryUnknown: !read };
   }
 }
@@ -50,9 +52,10 @@ async function readFacts(context: ReconcileContext, basics: BasicReadings): Prom
   const { resource, history, watchInputs } = basics;
   const { watch } = watchInputs;
   const storedChart = await readStoredChart(basics, services.records);
-  const isCrdDeleted = isDeleting(resource) && watch.dataProtection !== 'off' && (await isCrdTerminating(context));
+  const mayKeepData = isDeleting(resource) && watch.dataProtection !== 'off';
+  const crdDeletion = mayKeepData && ((await isCrdTerminating(context)) ?? 'unknown');
   const factsWith = (own?: OwnValues | Wait): Facts =>
-    factsOf({ ...basics, storedChart, isCrdDeleted, own, now: Date.now() }, state);
+    factsWithCharts({ ...basics, storedChart, crdDeletion, own, now: Date.now() }, state);
   const basic = factsWith();
   const { annotations, ownership } = basic;
   const runs = await observeRuns(context);
@@ -67,16 +70,16 @@ async function readFacts(context: ReconcileContext, basics: BasicReadings): Prom
   };
   const functions = await observeFunctions(context, basics, access);
   const own = withComputedValues(await readOwnValues(resource, watch, access, state.cache.sources), functions);
+  const retained = await observeRetained(context);
   const good = lastGoodOf(history);
   const live =
     good &&
-    (await observeLive(context, good, { ...basic, runs, functions }).catch((error: unknown) => {
+    (await observeLive(context, good, { ...basic, runs, functions, retained }).catch((error: unknown) => {
       // Helm can still read such a record, so an upgrade is the way out.
       const { newest } = factsWith(own);
       if (error instanceof RecordTooLarge && newest.payload && !isMadeFrom(good, newest.inputs)) return undefined;
       throw error;
     }));
-  const retained = await observeRetained(context);
   const current = factsWith(own);
   const window = watch.rollout?.window;
   const windowStart = window && windowStartOf(window, annotations.window, current.now);

@@ -1,5 +1,7 @@
 // The reconcile folder is where the release controller reads and writes the cluster. This file is its loop: observe.ts
-// reads, the pure functions in src/release decide, a file in actions/ acts, and write-status.ts reports.
+// reads, the pure functions in rules/ decide, a row of actions/table.ts acts, and write-status.ts reports.
+import type { ActionInput } from '../context/action-input.ts';
+import type { HelmSlot } from '../context/context.ts';
 import { Interrupted } from '../controller/reconciler.ts';
 import { findCondition } from '../formats/conditions.ts';
 import { messageOf } from '../formats/errors.ts';
@@ -8,20 +10,21 @@ import { inputsInUse } from '../helm/history.ts';
 import { UnreadableRecord } from '../helm/records.ts';
 import { ApiError, hasCode } from '../kube/api-error.ts';
 import { keyOf } from '../kube/object.ts';
-import { needsHelm, type Action, type WaitAction } from '../release/action.ts';
-import { decide } from '../release/decide.ts';
-import { interpret } from '../release/interpret.ts';
+import { withEarlierEvents, type ActionResult, type WaitAction } from '../release/action.ts';
 import type { Facts, Observation } from '../release/observation.ts';
-import { readinessOf, type ReleaseState } from '../release/readiness.ts';
 import { hasFinalizer, isDeleting } from '../release/resource.ts';
-import { participationOf, type Participation, type ReadError } from '../release/rollout-facts.ts';
 import { statusOf } from '../release/state.ts';
-import { shouldKeepStatus } from '../release/status.ts';
 import type { RolloutPlan } from '../rollout/gate.ts';
-import { perform } from './actions/perform.ts';
-import type { HelmSlot, LoopContext } from './context.ts';
+import { rowOf, type Action } from './actions/table.ts';
+import type { LoopContext } from './loop-context.ts';
+import { observationOf } from './observe-charts.ts';
 import { observe } from './observe.ts';
-import { recordEvent } from './record-event.ts';
+import { maskText, recordEvent } from './record-event.ts';
+import { decide } from './rules/decide.ts';
+import { readinessOf, type ReleaseState } from './rules/readiness.ts';
+import { participationOf, type Participation, type ReadError } from './rules/rollout-facts.ts';
+import { shouldKeepStatus } from './rules/status.ts';
+import { eventsOf, readSpecWarnings } from './spec-warnings.ts';
 import { updateStatus, writeErrorStatus } from './write-status.ts';
 
 /** Status says that helm is running only if it runs this long. A quicker action is not worth a write. */
@@ -55,12 +58,16 @@ export async function reconcile(context: LoopContext): Promise<ReconcileOutcome>
         throw reading.error;
       }
       // No await may come between the rollout's admission here and `markUpgrading` in `act`.
-      const observation = interpret(reading.facts, context.state, reportToRollout(context, reading.facts));
+      const { charts } = context.watchContext;
+      const observation = observationOf(reading.facts, context.state, {
+        ...reportToRollout(context, reading.facts),
+        charts,
+      });
       context.apply({ type: 'observed', observation, historyIsStale: reading.historyIsStale });
       keepInputs(context, observation);
       const action = decide(observation);
 
-      if (!needsHelm(action, observation.history)) {
+      if (action.type === 'wait' || !rowOf(action).needsSlot) {
         releaseSlot();
       } else if (!slot) {
         // A failure is stored before anything else is tried, because the operator may be killed meanwhile.
@@ -102,7 +109,7 @@ function keepInputs({ watchContext }: LoopContext, { resource, history, ownershi
 async function act(
   context: LoopContext,
   observation: Observation,
-  action: Exclude<Action, WaitAction>,
+  action: Action,
   slot: HelmSlot | undefined,
 ): Promise<void> {
   const { resource, target, rollout } = observation;
@@ -116,12 +123,10 @@ async function act(
       context.log.debug({ error: messageOf(error) }, 'Status not written'),
     );
   };
-  // A function is also called for a release that is Ready, and stays so.
-  const isShown = slot && action.type !== 'call-function';
-  const timer = !isShown
-    ? undefined
-    : setTimeout(showProgress, isRetryOfShownFailure(observation, action) ? SLOW_RETRY_MS : SLOW_ACTION_MS);
-  const result = await perform({ context, observation, slot }, action).finally(async () => {
+  const timer = rowOf(action).progress
+    ? setTimeout(showProgress, isRetryOfShownFailure(observation, action) ? SLOW_RETRY_MS : SLOW_ACTION_MS)
+    : undefined;
+  const result = await perform(context, { observation, slot }, action).finally(async () => {
     clearTimeout(timer);
     await statusWrite;
   });
@@ -131,6 +136,28 @@ async function act(
   for (const event of result.events ?? []) recordEvent(context, event);
   if (result.error) throw result.error;
   if (result.writeStatusNow) await updateStatus(context, observation, action);
+}
+
+/** Runs one action, and counts it in the metrics if it has an outcome. */
+async function perform(
+  context: LoopContext,
+  input: Omit<ActionInput, 'context'>,
+  action: Action,
+): Promise<ActionResult> {
+  const { log, services, resource, watchContext } = context;
+  const { run, appliesSpec } = rowOf(action);
+  const started = performance.now();
+  log.debug({ action: action.type }, 'Acting');
+  // The chart is stored before any release runs it, so that it is there after a crash at any later moment.
+  if (appliesSpec) await watchContext.store.whenSaved();
+  const { failure, ...result } = (await run({ ...input, context }, action)) ?? {};
+  const seconds = (performance.now() - started) / 1000;
+  if (result.outcome)
+    services.telemetry.acted({ kind: resource.kind, action: action.type, result: result.outcome, seconds });
+  const warnings = appliesSpec ? eventsOf(await readSpecWarnings(input.observation, watchContext)) : [];
+  // A failure stays in status after its revision has been rolled back, and so is masked now.
+  const masked = failure && { ...failure, message: maskText(context, failure.message) };
+  return withEarlierEvents(warnings, { ...result, failure: masked });
 }
 
 async function finish(context: LoopContext, observation: Observation, action: WaitAction): Promise<ReconcileOutcome> {

@@ -1,8 +1,19 @@
 import type { ResourceEvent } from '../release/action.ts';
-import type { LoopContext } from './context.ts';
+import type { ResourceState } from '../release/state.ts';
+import type { LoopContext } from './loop-context.ts';
 
-/** Logs the event, and posts it on the resource as a Kubernetes event. */
-export function recordEvent({ resource, state, services, log, apply }: LoopContext, event: ResourceEvent): void {
+/** Hides the secrets of the deployed revision. */
+export function maskText({ state }: { state: ResourceState }, text: string): string {
+  return state.cache.deployed?.mask(text) ?? text;
+}
+
+/** Masks the event, logs it, and posts it on the resource as a Kubernetes event. */
+export function recordEvent(context: LoopContext, event: ResourceEvent): void {
+  postEvent(context, { ...event, message: maskText(context, event.message) });
+}
+
+/** The same for a message that is masked already. */
+export function postEvent({ resource, state, services, log, apply }: LoopContext, event: ResourceEvent): void {
   const { type, reason, message, once } = event;
   if (once && state.lastEvents?.[reason] === message) return;
   if (once) apply({ type: 'event-recorded', reason, message });

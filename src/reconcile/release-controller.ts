@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { KnownKeysCache } from '../charts/known-keys.ts';
 import type { ChartLibrary } from '../charts/library.ts';
+import type { Services } from '../context/context.ts';
 import { Controller } from '../controller/controller.ts';
 import { Priority } from '../controller/fair-queue.ts';
 import type { HelmSlots } from '../controller/helm-slots.ts';
@@ -9,12 +10,12 @@ import type { WorkQueue } from '../controller/work-queue.ts';
 import { digestOf } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
 import { keyOf, type ApiResource } from '../kube/object.ts';
-import { operationAlertsOf } from '../release/runs/resource-status.ts';
+import { operationAlertsOf } from '../operations/rules/resource-status.ts';
 import type { Resource } from '../release/resource.ts';
 import { RolloutCoordinator } from '../rollout/coordinator.ts';
 import { rolloutTargetOf } from '../rollout/target.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
-import type { Services, WatchContext } from './context.ts';
+import type { LoopWatchContext } from './loop-context.ts';
 import type { PreparedWatch } from './prepare-watch.ts';
 import { ReleaseReconciler } from './release-reconciler.ts';
 import { InputStore } from './store/input-store.ts';
@@ -44,7 +45,7 @@ interface ReleaseControllerOptions {
 export class ReleaseController {
   readonly controller: Controller<ReleaseReconciler>;
   private prepared?: PreparedWatch;
-  private watchContext?: WatchContext;
+  private watchContext?: LoopWatchContext;
   private readonly rollout: RolloutCoordinator;
   private readonly store: InputStore;
 
@@ -141,7 +142,7 @@ export class ReleaseController {
   }
 
   /** Undefined while the kind is not being watched. */
-  currentWatchContext(): WatchContext | undefined {
+  currentWatchContext(): LoopWatchContext | undefined {
     const { prepared, rollout, store } = this;
     const { api } = this.controller;
     if (!prepared || !api) return undefined;

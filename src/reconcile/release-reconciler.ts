@@ -1,26 +1,29 @@
 import { isDeepStrictEqual } from 'node:util';
 import { readAnnotations } from '../api/annotations.ts';
+import type { HelmSlot, Services } from '../context/context.ts';
 import { defaultPeriod } from '../controller/default-period.ts';
 import { Priority } from '../controller/fair-queue.ts';
 import type { HelmSlots } from '../controller/helm-slots.ts';
 import { Interrupted, type Reconciler, type ReconcileRequest, type ReconcileResult } from '../controller/reconciler.ts';
 import type { ResourceJob } from '../controller/resource-job.ts';
 import { withoutBulkyMetadata } from '../controller/resource-watch.ts';
+import { deletionPolicyOf } from '../data/deletion.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { keyOf, type KubeObject } from '../kube/object.ts';
-import { deletionPolicyOf } from '../release/deletion-policy.ts';
 import { actorOf, ownerDigestOf, releaseOf } from '../release/identity.ts';
-import type { ReleaseState } from '../release/readiness.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
-import { initialState, nextState, type ResourceState } from '../release/state.ts';
-import type { HelmSlot, LoopContext, Services, WatchContext } from './context.ts';
+import { initialState, type ResourceState } from '../release/state.ts';
 import { handleDeselected } from './deselected.ts';
+import type { LoopContext, LoopWatchContext } from './loop-context.ts';
 import { reconcile } from './reconcile.ts';
+import { maskText } from './record-event.ts';
+import { nextState } from './rules/next-state.ts';
+import type { ReleaseState } from './rules/readiness.ts';
 
 interface ReleaseReconcilerOptions {
   /** Undefined while the kind is not being watched. */
-  watchContext: () => WatchContext | undefined;
+  watchContext: () => LoopWatchContext | undefined;
   services: Services;
   slots: HelmSlots;
   /** The value of `--reconcile-period`. */
@@ -72,7 +75,7 @@ export class ReleaseReconciler implements Reconciler {
   }
 
   redact(message: string): string {
-    return this.remembered?.state.cache.deployed?.mask(message) ?? message;
+    return this.remembered ? maskText(this.remembered, message) : message;
   }
 
   stopHelm(): void {

@@ -1,12 +1,5 @@
-import type { ControllerTelemetry } from '../controller/reconciler.ts';
-import type { OperationAlert } from '../release/runs/resource-status.ts';
-import type { ReleaseState } from '../release/readiness.ts';
-
-/** What the operator reports to its metrics as it happens. `kind` is the kind of the custom resource. */
-export interface Telemetry extends ControllerTelemetry {
-  acted(event: { kind: string; action: string; result: 'success' | 'failure'; seconds: number }): void;
-  drifted(event: { kind: string; result: 'repaired' | 'reported' | 'contested' }): void;
-}
+import type { OperationAlert } from '../operations/rules/resource-status.ts';
+import type { ReleaseState } from './rules/readiness.ts';
 
 /** The operator's state at one moment, for the probes and for gauge metrics. */
 export interface OperatorSnapshot {

@@ -5,14 +5,14 @@ import { messageOf, shorten } from '../formats/errors.ts';
 import { canonicalJson } from '../formats/json.ts';
 import { hasCode, ignoring } from '../kube/api-error.ts';
 import { pathOf } from '../kube/object.ts';
-import type { Action } from '../release/action.ts';
 import { MAX_ERROR_LENGTH } from '../release/helm-errors.ts';
 import type { Observation } from '../release/observation.ts';
 import type { Resource } from '../release/resource.ts';
 import { statusOf } from '../release/state.ts';
-import { nextStatus, statusWithError } from '../release/status.ts';
-import type { LoopContext } from './context.ts';
-import { recordEvent } from './record-event.ts';
+import type { LoopContext } from './loop-context.ts';
+import { maskText, postEvent, recordEvent } from './record-event.ts';
+import type { Decision } from './rules/decide.ts';
+import { nextStatus, statusWithError } from './rules/status.ts';
 
 /** While pods start, the replica counts in the Progressing message change several times a second. This limits the writes. */
 const PROGRESS_INTERVAL_MS = 500;
@@ -23,7 +23,7 @@ const CONDITIONS_WITH_EVENTS = ['Stalled', 'Drifted', 'Waiting'];
 export async function updateStatus(
   context: LoopContext,
   observation: Observation,
-  action: Action,
+  action: Decision,
 ): Promise<{ postponedUntil?: number }> {
   const { resource, state } = context;
   const before = statusOf(resource, state);
@@ -49,7 +49,7 @@ export async function updateStatus(
 export async function writeErrorStatus(context: LoopContext, error: unknown): Promise<void> {
   const { resource, state } = context;
   const before = statusOf(resource, state);
-  const message = shorten(state.cache.deployed?.mask(messageOf(error)) ?? messageOf(error), MAX_ERROR_LENGTH);
+  const message = shorten(maskText(context, messageOf(error)), MAX_ERROR_LENGTH);
   const status = statusWithError({ ...before, ...state.failures }, message, { resource, now: Date.now() });
   if (canonicalJson(status) !== canonicalJson(before)) await writeStatus(context, status).catch(() => undefined);
 }
@@ -84,7 +84,7 @@ function recordTransition(context: LoopContext, before: Condition | undefined, a
   const isUnchanged = reason === before?.reason && message === before?.message;
   // Every release waits in every rollout, so an event for that would be noise.
   if (!reason || isUnchanged || reason === 'RolloutWaiting') return;
-  recordEvent(context, { type: type === 'Waiting' ? 'Normal' : 'Warning', reason, message });
+  postEvent(context, { type: type === 'Waiting' ? 'Normal' : 'Warning', reason, message });
   if (type !== 'Drifted') return;
   const result = reason === 'DriftContested' ? 'contested' : 'reported';
   context.services.telemetry.drifted({ kind: context.resource.kind, result });

@@ -1,27 +1,21 @@
-// Puts the health and drift of a release's objects into words for status and events, with secrets masked.
-import { shorten } from '../formats/errors.ts';
-import { describe, describeAll } from '../objects/manifest.ts';
+// Puts the health and drift of a release's objects into words for status and events.
 import type { Explanation } from '../api/reasons.ts';
-import type { ObjectRef } from '../api/status.ts';
-import type { Mask } from '../redact/mask.ts';
-import type { ResourceEvent } from './action.ts';
-import type { LiveRelease, Tests } from './observation.ts';
+import { describe } from '../objects/manifest.ts';
+import type { Tests } from './feature-facts.ts';
+import type { LiveRelease } from './observation.ts';
 
-const MAX_MESSAGE_LENGTH = 1200;
 const MAX_UNHEALTHY_OBJECTS_NAMED = 3;
 const MAX_DRIFTED_OBJECTS_NAMED = 5;
 const MAX_PATHS_NAMED = 20;
 
 /** Names the first objects that are not healthy with their causes, and counts the others. */
-export function describeHealthProblems({ reports, deployed, tests }: LiveRelease): string | undefined {
-  if (tests) return shorten(deployed.mask(describeTests(tests)), MAX_MESSAGE_LENGTH);
+export function describeHealthProblems({ reports, tests }: LiveRelease): string | undefined {
+  if (tests) return describeTests(tests);
   const problems = reports.flatMap(({ object, healthProblem }) =>
     healthProblem ? `${describe(object.ref)} ${healthProblem}` : [],
   );
   if (problems.length === 0) return undefined;
-  const named = problems
-    .slice(0, MAX_UNHEALTHY_OBJECTS_NAMED)
-    .map((problem) => shorten(deployed.mask(problem), MAX_MESSAGE_LENGTH / MAX_UNHEALTHY_OBJECTS_NAMED));
+  const named = problems.slice(0, MAX_UNHEALTHY_OBJECTS_NAMED);
   const others = problems.length - named.length;
   return [...named, ...(others > 0 ? [`${others} more are not healthy`] : [])].join('. ');
 }
@@ -32,17 +26,16 @@ function describeTests(tests: Tests): string {
 }
 
 /** For the Drifted condition. */
-export function describeDrift({ reports, deployed }: LiveRelease): Explanation | undefined {
+export function describeDrift({ reports }: LiveRelease): Explanation | undefined {
   const drifted = reports.filter(({ drift, repairDelay }) => drift.length > 0 || repairDelay?.error);
   if (drifted.length === 0) return undefined;
   const named = drifted
     .slice(0, MAX_DRIFTED_OBJECTS_NAMED)
     .map(({ object, drift }) => `${describe(object.ref)}: ${describePaths(drift)}`);
-  const what = shorten(deployed.mask(named.join('; ')), MAX_MESSAGE_LENGTH);
+  const what = named.join('; ');
   const delay = drifted.find(({ repairDelay }) => repairDelay)?.repairDelay;
   if (!delay) return { reason: 'DriftDetected', message: what };
-  if (delay.error)
-    return { reason: 'DriftRepairFailed', message: `${what}. The repair was refused: ${deployed.mask(delay.error)}` };
+  if (delay.error) return { reason: 'DriftRepairFailed', message: `${what}. The repair was refused: ${delay.error}` };
   return {
     reason: 'DriftContested',
     message: `${what}. Something keeps changing this back, so repairs have slowed. Stop it, or list the paths under drift.ignore`,
@@ -54,10 +47,4 @@ export function describePaths(pointers: string[]): string {
   if (pointers.includes('')) return 'deleted';
   const others = pointers.length - MAX_PATHS_NAMED;
   return pointers.slice(0, MAX_PATHS_NAMED).join(', ') + (others > 0 ? ` and ${others} more` : '') || 'owner';
-}
-
-/** The event for objects that have just been retained, if there are any. */
-export function retainedEvents(objects: ObjectRef[], mask: Mask): ResourceEvent[] {
-  const message = mask(`Kept in the cluster, but no longer part of the release: ${describeAll(objects)}`);
-  return objects.length > 0 ? [{ type: 'Warning', reason: 'Retained', message, once: true }] : [];
 }

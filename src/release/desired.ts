@@ -8,7 +8,7 @@ import { finalValues, type WatchValues } from '../values/layers.ts';
 import type { OwnValues } from '../values/own-values.ts';
 import type { PostRender } from '../watches/patches.ts';
 import type { Watch } from '../watches/watch.ts';
-import { recallChart, type ChartSelection } from './chart-selection.ts';
+import type { ChartSelection } from './chart-selection.ts';
 
 /** What a watch contributes to each of its releases. */
 export interface WatchInputs {
@@ -83,10 +83,9 @@ export function desiredOf(
  * resource that has its own chart keeps that one, so only the watch's values are earlier ones.
  */
 export function earlierDesiredOf(
-  { charts, values, earlierValues }: WatchInputs,
-  { newest, own, earlier, wait }: { newest: ChartSelection; own: OwnValues; earlier: Inputs; wait: Wait },
+  { values, earlierValues }: Omit<WatchInputs, 'watch' | 'charts'>,
+  { selection, own, earlier, wait }: { selection: ChartSelection; own: OwnValues; earlier: Inputs; wait: Wait },
 ): Desired {
-  const selection = newest.isOwn ? newest : recallChart(charts, earlier);
   const watchValues = earlier.watchValues === values.digest ? values : earlierValues(earlier.watchValues);
   if (!watchValues) {
     // Without the values nothing can be deployed, but the digests still tell whether the release is unchanged.

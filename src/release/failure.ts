@@ -5,6 +5,7 @@ import type { Inputs } from '../helm/revision.ts';
 import type { Staging } from '../rollout/decision.ts';
 import type { OwnValues } from '../values/own-values.ts';
 import { causeOf } from './helm-errors.ts';
+import type { Facts } from './observation.ts';
 
 /** For a failure that changed the cluster. Each retry of it may cause an outage. */
 const RETRY_BACKOFF = { initial: 5000, max: 300_000 };
@@ -20,6 +21,12 @@ const DEFAULT_RETRIES = 3;
 export function attemptOf({ chart, values }: Inputs, retry: string | undefined, own: OwnValues | undefined): string {
   const sourceUids = [...(own?.sources.values() ?? [])].map(({ uid }) => uid);
   return digestOf([chart, values, retry, sourceUids]);
+}
+
+/** The same for an install or upgrade. A change that was refused for its namespaces is tried again when more are allowed. */
+export function deployAttemptOf({ annotations, own, watch }: Facts, inputs: Inputs): string {
+  const attempt = attemptOf(inputs, annotations.retry, own);
+  return watch.allowNamespaces.length > 0 ? digestOf([attempt, watch.allowNamespaces]) : attempt;
 }
 
 export function countFailure(

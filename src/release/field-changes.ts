@@ -2,15 +2,10 @@ import { leavesOf, valueAt } from '../formats/json.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import { forbiddenChangeOf } from '../values/forbidden-changes.ts';
+import { maskedPaths } from './mask.ts';
 import type { Observation } from './observation.ts';
-import { maskedPaths } from './secrets.ts';
 
 const MAX_PATHS_NAMED = 10;
-
-export function restrictsChanges(observation: Observation): boolean {
-  const fields = Object.values(observation.watch.expose ?? {});
-  return isExposeRemoved(observation) || fields.some(({ immutable, growOnly }) => immutable || growOnly);
-}
 
 function isExposeRemoved({ watch, history }: Observation): boolean {
   return !watch.expose && lastGoodOf(history)?.inputs?.isExposed === true;
@@ -18,14 +13,14 @@ function isExposeRemoved({ watch, history }: Observation): boolean {
 
 /** Without `expose`, a field of the spec no longer reaches its value, which would go back to the chart's default. */
 function droppedValuesRefusalOf(
-  { resource, watchInputs, desired }: Observation,
+  { resource, watch, watchInputs, desired }: Observation,
   { config = {} }: ReleaseRecord,
 ): string | undefined {
   const dropped = [...leavesOf(config)]
     .map(([path]) => path)
     .filter((path) => valueAt(desired.payload?.values, path) === undefined);
   if (dropped.length === 0) return undefined;
-  const paths = maskedPaths(dropped.slice(0, MAX_PATHS_NAMED), { ...watchInputs, resource }).join(', ');
+  const paths = maskedPaths(dropped.slice(0, MAX_PATHS_NAMED), { ...watchInputs, watch, resource }).join(', ');
   return `The watch no longer has expose, so the release would lose values such as ${paths}. Put expose back, or write those values into the spec`;
 }
 

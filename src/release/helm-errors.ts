@@ -1,10 +1,11 @@
 // Turns an error of helm into a failure: what status says about it, and whether trying again can help. The patterns are
 // checked against the output of Helm 3 and Helm 4 in test/e2e/helm-errors.test.ts.
 
-import type { Reason } from '../api/reasons.ts';
+import { Refusal, type Reason } from '../api/reasons.ts';
 import type { Failure, FailureCause } from '../api/status.ts';
 import { messageOf, shorten } from '../formats/errors.ts';
 import { HelmStopped, LimitExceeded, ManifestTooLarge } from '../helm/errors.ts';
+import { RecordTooLarge } from '../helm/records.ts';
 import { maskQuotedData, type Mask } from '../redact/mask.ts';
 import { ALWAYS_PROTECTED, overlap } from '../watches/kinds.ts';
 
@@ -14,16 +15,6 @@ export const MAX_ERROR_LENGTH = 900;
 const IMMUTABLE = /is immutable|may not change|cannot change|Forbidden: (pod )?updates /;
 /** The kind, the name and the first field of an object that the API server calls invalid. */
 const INVALID_FIELD = /(\w{1,63})(?:\.[\w.-]{1,253})? "([^"]{1,253})" is invalid: \[?([^\s:]{1,200}):/;
-
-/** The operator has checked a change, and has not run helm. The message may quote the API server. */
-export class Refusal extends Error {
-  constructor(
-    message: string,
-    readonly reason: Reason = 'ChangeRefused',
-  ) {
-    super(message);
-  }
-}
 
 interface KnownError {
   /** Errors can quote a tenant's text, so a pattern must not contain an unbounded repetition. */
@@ -71,7 +62,7 @@ const KNOWN_ERRORS: KnownError[] = [
     patterns: [
       /is forbidden: User "|attempting to grant RBAC permissions/,
       /failed calling webhook|conversion webhook for /,
-      /cluster unreachable|dial tcp |connection (reset|lost)|unexpected EOF|: EOF|TLS handshake timeout|i\/o timeout/,
+      /cluster unreachable|the API server at |no longer holds the Lease|still waiting for |dial tcp |connection (reset|lost)|unexpected EOF|: EOF|TLS handshake timeout|i\/o timeout/,
       /apiserver is shutting down|currently unable to handle the request|etcdserver: (request timed out|leader changed)/,
       /unable to return a response in the time allotted|request did not complete within|too many requests/i,
     ],
@@ -91,7 +82,8 @@ export function explainError(
   mask: Mask,
 ): Pick<Failure, 'reason' | 'message' | 'cause'> {
   const text = messageOf(error);
-  if (error instanceof ManifestTooLarge) return { reason: 'ReleaseTooLarge', message: text, cause: 'permanent' };
+  if (error instanceof ManifestTooLarge || error instanceof RecordTooLarge)
+    return { reason: 'ReleaseTooLarge', message: text, cause: 'permanent' };
   if (error instanceof LimitExceeded) return { reason, message: text, cause: 'permanent' };
   if (error instanceof HelmStopped) return { reason, message: text, cause: 'outside' };
   const known = knownErrorIn(text);
@@ -99,7 +91,9 @@ export function explainError(
   const oneLine = maskQuotedData(mask(text)).replace(/\s+/g, (space) => (space.includes('\n') ? ' ' : space));
   const advice = known?.advice ?? adviceOnImmutableField(oneLine);
   const message = [advice, shorten(oneLine, MAX_ERROR_LENGTH)].filter(Boolean).join(' ');
-  if (error instanceof Refusal) return { reason: error.reason, message, cause: 'permanent' };
+  // A conflict ends when the other object goes.
+  if (error instanceof Refusal)
+    return { reason: error.reason, message, cause: error.reason === 'ReleaseConflict' ? 'outside' : 'permanent' };
   return { reason: known?.reason ?? reason, message, cause: known?.cause };
 }
 

@@ -5,7 +5,7 @@ import type { Metadata } from '../kube/object.ts';
 import type { Watch } from '../watches/watch.ts';
 import type { Resource } from './resource.ts';
 
-/** The client with which a release's objects and value sources are read and written, and the user that it impersonates. */
+/** The client with which a release's objects and value sources are read, and the user that it impersonates. */
 export interface Actor {
   client: KubeClient;
   user?: string;

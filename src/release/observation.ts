@@ -8,38 +8,47 @@ import type {
   ResourceStatus,
   RolloutFailure,
 } from '../api/status.ts';
+import type { ChartChoice } from '../charts/chart.ts';
 import type { History } from '../helm/history.ts';
+import type { ReleaseId } from '../helm/release-name.ts';
 import type { Revision } from '../helm/revision.ts';
-import type { KubeObject } from '../kube/object.ts';
 import type { OutputValues } from '../objects/outputs.ts';
-import type { ObjectContext, ObjectReport, TrackedObject } from '../objects/tracked-object.ts';
+import type { Owner } from '../objects/owner-references.ts';
+import type { ObjectReport, TrackedObject } from '../objects/tracked-object.ts';
 import type { Mask } from '../redact/mask.ts';
 import type { RolloutDecision } from '../rollout/decision.ts';
 import type { RolloutTarget } from '../rollout/target.ts';
 import type { OwnValues } from '../values/own-values.ts';
-import type { Watch } from '../watches/watch.ts';
+import type { DriftPolicy, Watch } from '../watches/watch.ts';
 import type { ChartSelection } from './chart-selection.ts';
 import { isMadeFrom, type Desired, type WatchInputs } from './desired.ts';
-import type { FunctionFacts } from './functions/answers.ts';
-import type { Runs } from './runs/run-summary.ts';
+import type { FunctionFacts, Runs, Tests } from './feature-facts.ts';
 import type { ReleaseOwnership } from './ownership.ts';
 import type { Resource } from './resource.ts';
 
 /** What was read from the cluster and the chart cache for one resource. `interpret` turns it into an Observation. */
 export interface Facts {
   now: number;
-  watchInputs: WatchInputs;
+  watch: Watch;
+  watchInputs: Pick<WatchInputs, 'values' | 'earlierValues'>;
+  /** The status as it was last written. */
+  status: ResourceStatus;
+  release: ReleaseId;
   operatorId: string;
   resource: Resource;
   annotations: Annotations;
   /** Undefined if the annotation is invalid. */
   deletionPolicy?: DeletionPolicy;
-  /** The last change that was held for approval. */
+  /** The resource is being deleted, and the operator may not read whether that is because its CRD is. */
+  mayBeCrdDeletion?: boolean;
+  /** What the last change that was checked puts at stake. */
   pendingApproval?: PendingApproval;
   /** The retained objects that still exist. */
   retained: ObjectRef[];
   history: History;
   ownership: ReleaseOwnership;
+  /** The watch's newest chart, and whether its source is down. */
+  watchChart: { choice: ChartChoice; isSourceDown: boolean };
   /** The watch's newest chart with the watch's values. */
   target: RolloutTarget;
   /** The chart that the release would get if there were no staged rollout. */
@@ -62,9 +71,6 @@ export interface Facts {
 
 /** All that is known about one resource at one moment. The next action and the status are pure functions of it. */
 export interface Observation extends Facts {
-  watch: Watch;
-  /** The status as it was last written. */
-  status: ResourceStatus;
   /** What the release should be now, taking a staged rollout into account. */
   desired: Desired;
   rollout: RolloutDecision;
@@ -88,22 +94,16 @@ export interface Observation extends Facts {
 
 /** The last good revision, and the state of its objects in the cluster. */
 export interface LiveRelease {
+  revision: Revision;
   deployed: DeployedRevision;
   reports: ObjectReport[];
   outputs: OutputValues;
-  objectContext: ObjectContext;
+  /** How its objects should name their owner. */
+  owner: Owner;
+  policy: DriftPolicy;
   /** Set from when the objects are healthy until the chart's tests are recorded as passed. */
   tests?: Tests;
 }
-
-/** How far the chart's tests are. They run one at a time, as under `helm test`. */
-export type Tests =
-  /** `outdated` is the object of that name from an earlier test. */
-  | { state: 'due'; ref: ObjectRef; object: KubeObject; outdated?: KubeObject }
-  | { state: 'running'; ref: ObjectRef; checkAt: number }
-  | { state: 'failed'; ref: ObjectRef; problem: string }
-  /** `disposable` are the objects whose hook asks to be deleted when it has succeeded. */
-  | { state: 'passed'; disposable: ObjectRef[] };
 
 /** What is kept in memory of the last good revision's record. Secrets in its texts are masked. */
 export interface DeployedRevision {
@@ -116,8 +116,10 @@ export interface DeployedRevision {
   manifest?: string;
   objects: TrackedObject[];
   hooks: InventoryEntry[];
-  /** Whether the objects that hooks made have an owner reference. Undefined until that has been set for this revision. */
-  hooksAreOwned?: boolean;
+  /** Whether one of its workloads has claim templates, or names a claim. */
+  usesClaims: boolean;
+  /** How the objects that hooks made were last made to name their owner. */
+  hookOwner?: Owner;
   /** Whether the objects that only earlier revisions had have been deleted or retained. */
   leftoversAreHandled?: boolean;
   /** Whether its StatefulSets' claims have been asked for the size of their templates. */
@@ -128,7 +130,7 @@ export interface DeployedRevision {
   replacedPods?: string[];
   /** Why the API server refused to create a test's object, and the `test` annotation of that object. */
   refusedTest?: { attempt?: string; message: string };
-  /** Hides the values that this revision took from Secrets and ConfigMaps. */
+  /** Hides the secrets of this revision. The loop applies it to all that it writes to status, events and the log. */
   mask: Mask;
 }
 
@@ -146,8 +148,13 @@ export function isInSync({ history, desired }: Pick<Observation, 'history' | 'de
   return latest?.status === 'deployed' && isMadeFrom(latest, desired.inputs);
 }
 
+/** Whether the release follows the `rollback-to` annotation instead of its spec. One that is not ours yet is adopted first. */
+export function followsRollbackTo({ annotations, ownership }: Facts): boolean {
+  return annotations.rollbackTo !== undefined && ownership.type !== 'adoptable';
+}
+
 /** When the watch's `timeout` runs out for a revision. */
-export function deadlineOf(revision: Revision, { watch }: Observation): number {
+export function deadlineOf(revision: Revision, { watch }: Facts): number {
   // Timestamps on release records have whole seconds, and a deadline must never come early.
   return revision.modifiedAt + 1000 + watch.timeout;
 }

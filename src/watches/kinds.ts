@@ -7,25 +7,24 @@ interface TypeMeta {
   kind: string;
 }
 
+const VOLUME_KINDS = ['PersistentVolumeClaim', 'PersistentVolume'];
 /** Deleting an object of one of these kinds deletes data, or other objects that may hold it. */
-export const ALWAYS_PROTECTED = [
-  'PersistentVolumeClaim',
-  'PersistentVolume',
-  'Namespace',
-  'CustomResourceDefinition.apiextensions.k8s.io',
-];
+export const ALWAYS_PROTECTED = [...VOLUME_KINDS, 'Namespace', 'CustomResourceDefinition.apiextensions.k8s.io'];
 
-/** The kinds whose objects no upgrade, rollback or clean-up may delete. */
-function protectedKindsOf({ dataProtection, protectedKinds }: Watch): string[] {
-  return dataProtection === 'off' ? [] : [...ALWAYS_PROTECTED, ...protectedKinds];
+type Protection = Pick<Watch, 'dataProtection' | 'protectedKinds'>;
+
+/** Whether no upgrade, rollback or clean-up may delete the object. */
+export function isProtected(object: TypeMeta, { dataProtection, protectedKinds }: Protection): boolean {
+  return dataProtection !== 'off' && isOneOf(object, [...ALWAYS_PROTECTED, ...protectedKinds]);
 }
 
-export function isProtected(object: TypeMeta, watch: Watch): boolean {
-  return isOneOf(object, protectedKindsOf(watch));
+/** Whether the object is protected because it holds data itself, unlike a namespace or a CRD. */
+export function isData(object: TypeMeta, { dataProtection, protectedKinds }: Protection): boolean {
+  return dataProtection !== 'off' && isOneOf(object, [...VOLUME_KINDS, ...protectedKinds]);
 }
 
 /** Whether the object is protected, or is a StatefulSet, whose claims are. */
-export function mayHoldData(object: TypeMeta, watch: Watch): boolean {
+export function mayHoldData(object: TypeMeta, watch: Protection): boolean {
   return watch.dataProtection !== 'off' && (isProtected(object, watch) || isOneOf(object, ['StatefulSet.apps']));
 }
 

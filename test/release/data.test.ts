@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { readAnnotations } from '../../src/api/annotations.ts';
+import { approvalTokenOf } from '../../src/data/approval.ts';
+import { deletionPolicyOf } from '../../src/data/deletion.ts';
 import { claimNamesOf, hasTemplateChanges, withTemplateChanges } from '../../src/objects/claim-templates.ts';
-import { approvalTokenOf } from '../../src/release/approval.ts';
-import { decide } from '../../src/release/decide.ts';
-import { deletionPolicyOf } from '../../src/release/deletion-policy.ts';
+import { decide } from '../../src/reconcile/rules/decide.ts';
 import { isOneOf, overlap } from '../../src/watches/kinds.ts';
 import { statefulSet } from '../support/data.ts';
 import { MINUTE, NEW, NOW, observation, report, revision, WATCH } from './observations.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decide } from '../../src/release/decide.ts';
-import { failure, report, MINUTE, NEW, NOW, observation, OLD, revision } from './observations.ts';
+import { decide } from '../../src/reconcile/rules/decide.ts';
+import { failure, MINUTE, NEW, NOW, observation, OLD, report, revision } from './observations.ts';
 
 const deleting = { metadata: { deletionTimestamp: 'now' } };
 const conflict = { ownership: { type: 'conflict', message: 'taken' } };

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
 import { processStateOf } from '../../src/binaries/process-state.ts';
-import { invoke } from '../../src/reconcile/functions/invoke.ts';
-import { decide } from '../../src/release/decide.ts';
-import { parseAnswer, parseStoredAnswers } from '../../src/release/functions/answers.ts';
-import { functionInputOf } from '../../src/release/functions/input.ts';
+import { parseAnswer, parseStoredAnswers } from '../../src/functions/answers.ts';
+import { functionInputOf } from '../../src/functions/input.ts';
+import { invoke } from '../../src/functions/invoke.ts';
+import { decide } from '../../src/reconcile/rules/decide.ts';
 import { watchValuesOf } from '../../src/values/layers.ts';
 import { tempFolder, until } from '../support/tools.ts';
 import { loadWatch } from '../support/watch.ts';

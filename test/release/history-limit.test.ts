@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { revisionsToPrune } from '../../src/release/history-limit.ts';
+import { revisionsToPrune } from '../../src/reconcile/rules/history-limit.ts';
 import { revision } from './observations.ts';
 
 /** `ok` worked, `failed` did not, `unhealthy` never passed its health check, and a number is a rollback to that revision. */

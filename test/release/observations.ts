@@ -1,5 +1,5 @@
 import { readAnnotations } from '../../src/api/annotations.ts';
-import { deletionPolicyOf } from '../../src/release/deletion-policy.ts';
+import { deletionPolicyOf } from '../../src/data/deletion.ts';
 import { FINALIZER } from '../../src/release/resource.ts';
 
 export const NOW = Date.parse('2030-01-01T00:00:00Z');

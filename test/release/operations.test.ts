@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { decide } from '../../src/release/decide.ts';
-import { requiredRunsOf } from '../../src/release/runs/before.ts';
-import { nextStartOf } from '../../src/release/runs/schedule.ts';
-import { operationFieldsOf } from '../../src/release/runs/resource-status.ts';
-import { stepsOf } from '../../src/release/runs/initial-steps.ts';
+import { requiredRunsOf } from '../../src/operations/rules/before.ts';
+import { stepsOf } from '../../src/operations/rules/initial-steps.ts';
+import { operationFieldsOf } from '../../src/operations/rules/resource-status.ts';
+import { nextStartOf } from '../../src/operations/rules/schedule.ts';
+import { decide } from '../../src/reconcile/rules/decide.ts';
 import { windowStartOf } from '../../src/rollout/window.ts';
 import { MINUTE, NEW, NOW, observation, OLD, report, revision } from './observations.ts';
 

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { decide } from '../../src/release/decide.ts';
 import { REASONS } from '../../src/api/reasons.ts';
-import { nextStatus, shouldKeepStatus } from '../../src/release/status.ts';
-import { failure, report, MINUTE, NEW, NOW, observation } from './observations.ts';
+import { decide } from '../../src/reconcile/rules/decide.ts';
+import { nextStatus, shouldKeepStatus } from '../../src/reconcile/rules/status.ts';
+import { failure, MINUTE, NEW, NOW, observation, report } from './observations.ts';
 
 function statusOf(given) {
   const seen = observation(given);

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { describeAll } from '../../objects/manifest.ts';
 import { paramsProblemOf } from '../../operations/params.ts';
-import { stepsOf } from '../../release/runs/initial-steps.ts';
+import { stepsOf } from '../../operations/rules/initial-steps.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import type { Api } from '../project/project.ts';
 import { render } from '../render.ts';

@@ -1,11 +1,11 @@
-import { describeAll } from '../../objects/manifest.ts';
-import { objectsAtStake, type Effect } from '../../reconcile/plan/effect.ts';
-import { planChange } from '../../reconcile/plan/plan.ts';
-import { approvalCommandOf, approvalTokenOf, needsApproval } from '../../release/approval.ts';
-import { explainError, Refusal } from '../../release/helm-errors.ts';
+import { Refusal } from '../../api/reasons.ts';
+import { refsWith, type Effect } from '../../data/plan/effect.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
+import { describeAll, loadManifest } from '../../objects/manifest.ts';
+import { checkChange } from '../../reconcile/check-change.ts';
 import type { Mask } from '../../redact/mask.ts';
-import type { DiffContext } from './context.ts';
+import { explainError } from '../../release/helm-errors.ts';
+import { followsRollbackTo } from '../../release/observation.ts';
 import type { ProposedRelease } from './observe-proposed.ts';
 
 const HEADINGS: [Effect['type'], string][] = [
@@ -18,7 +18,7 @@ const HEADINGS: [Effect['type'], string][] = [
   ['expand', 'Expanded'],
   ['replace', 'Replaced, without restarting a pod'],
 ];
-const RISKY: Effect['type'][] = ['delete', 'delete-claim', 'recreate', 'retain', 'unmount', 'refuse'];
+const RISKY: Effect['type'][] = ['delete', 'delete-claim', 'recreate', 'retain', 'unmount', 'redraw', 'refuse'];
 
 /** What a change does beyond the fields that differ. */
 export interface Effects {
@@ -26,21 +26,28 @@ export interface Effects {
   isRisky: boolean;
 }
 
-/** Makes the operator's own plan for a change, and puts it into words. */
+/** Checks a change as the operator would, and puts the result into words. */
 export async function effectsOf(
   { before, after, mask }: { before?: ReleaseRecord; after: ReleaseRecord; mask: Mask },
-  { observation, actor, release }: ProposedRelease,
-  { discovery }: DiffContext,
-): Promise<Effects | undefined> {
-  if (!before) return undefined;
-  const { watch, resource, desired } = observation;
-  const scope = { client: actor.client, discovery, release, owner: { ...resource, ...resource.metadata } };
-  const plan = await planChange({ before, after }, { watch, scope });
+  { observation, renderer }: ProposedRelease,
+): Promise<Effects> {
+  const verb = followsRollbackTo(observation) ? 'rollback' : before ? 'upgrade' : 'install';
+  const request = {
+    verb,
+    before: await loadManifest(before?.manifest, renderer.scope),
+    record: after,
+    runsHooks: observation.annotations.verbs[verb].hooks,
+    withDryRun: before !== undefined,
+  } as const;
+  const { plan, hold } = await checkChange(observation, renderer, request).catch((error: Error) => ({
+    plan: [{ type: 'refuse', error }] as Effect[],
+    hold: undefined,
+  }));
   const refusals = plan.filter((effect) => effect.type === 'refuse');
   // Nothing else in the plan happens if the change is refused.
   const applied = refusals.some(({ error }) => error instanceof Refusal) ? [] : plan;
   const notes = HEADINGS.flatMap(([type, heading]) => {
-    const refs = applied.filter((effect) => effect.type === type).map(({ ref }) => ref);
+    const refs = refsWith(applied, type);
     return refs.length > 0 ? `${heading}: ${describeAll(refs, Infinity)}` : [];
   });
   for (const { error } of refusals) {
@@ -48,9 +55,11 @@ export async function effectsOf(
     const heading = error instanceof Refusal ? 'Refused' : 'Could not be checked';
     notes.push(`${heading}: ${explainError(error, 'UpgradeError', mask).message}`);
   }
-  if (objectsAtStake(applied).length > 0 && needsApproval(observation, desired.inputs)) {
-    const command = approvalCommandOf(observation, approvalTokenOf(observation, desired.inputs));
-    notes.push(`Held until it is approved with: ${command}`);
-  }
+  const keys = applied.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
+  if (keys.length > 0)
+    notes.push(
+      `Drawn anew by the chart, unless generatedValues or rotatingSecrets in watches.yaml names it: ${keys.join(', ')}`,
+    );
+  if (hold && applied === plan) notes.push(`Held until it is approved with: ${hold.approval?.command}`);
   return { notes, isRisky: plan.some(({ type }) => RISKY.includes(type)) };
 }

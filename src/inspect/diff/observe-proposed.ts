@@ -1,19 +1,21 @@
 import type { Wait } from '../../api/reasons.ts';
+import { Renderer } from '../../context/renderer.ts';
 import { isJsonObject } from '../../formats/json.ts';
+import { readAnswers, withComputedValues } from '../../functions/observe-functions.ts';
+import { ownerNameOf } from '../../guard/owner.ts';
 import { lastGoodOf } from '../../helm/history.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { keyOf } from '../../kube/object.ts';
-import { readAnswers, withComputedValues } from '../../reconcile/functions/observe-functions.ts';
+import { factsWithCharts, observationOf } from '../../reconcile/observe-charts.ts';
 import { readOwnValues, readStoredChart } from '../../reconcile/observe.ts';
-import { factsOf } from '../../release/facts.ts';
+import { participationOf } from '../../reconcile/rules/rollout-facts.ts';
+import type { Payload } from '../../release/desired.ts';
 import { actorOf, releaseOf, type Actor } from '../../release/identity.ts';
-import { interpret } from '../../release/interpret.ts';
 import type { Observation } from '../../release/observation.ts';
 import { FINALIZER } from '../../release/resource.ts';
-import { participationOf } from '../../release/rollout-facts.ts';
 import { initialState } from '../../release/state.ts';
 import { MissingSource, type OwnValues } from '../../values/own-values.ts';
 import { replaceReferences } from '../../values/references.ts';
@@ -34,6 +36,7 @@ export interface ProposedRelease {
   /** The last good revision. */
   good?: Revision;
   observation: Observation;
+  renderer: Renderer;
 }
 
 /**
@@ -65,10 +68,23 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
   const basics = { watchInputs: loaded, operatorId: '', resource, history, own };
   const storedChart = await readStoredChart(basics, context.records);
   for (;;) {
-    const facts = factsOf({ ...basics, storedChart, now: Date.now() }, state);
-    const observation = interpret(facts, state, { participation: participationOf(facts, state), plan });
-    if (!observation.desired.wait?.provisional) return { proposed, loaded, release, actor, good, observation };
-    await context.project.nextChart();
+    const facts = factsWithCharts({ ...basics, storedChart, now: Date.now() }, state);
+    const observation = observationOf(facts, state, {
+      participation: participationOf(facts, state),
+      plan,
+      charts: loaded.charts,
+    });
+    if (observation.desired.wait?.provisional) {
+      await context.project.nextChart();
+      continue;
+    }
+    const scope = { client: actor.client, discovery: context.discovery, release, owner: ownerNameOf(resource) };
+    const renderer = new Renderer(observation, scope, (options, access) =>
+      loaded.useChart((observation.desired.payload as Payload).chart, () =>
+        context.helm.preview({ ...options, release, access, signal: context.signal }),
+      ),
+    );
+    return { proposed, loaded, release, actor, good, observation, renderer };
   }
 }
 

@@ -1,26 +1,34 @@
 import { misspeltAnnotations } from '../../api/annotations.ts';
+import { Refusal } from '../../api/reasons.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
 import type { PreviewedRecord } from '../../helm/commands.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { needsNoUpgrade } from '../../reconcile/actions/adopt.ts';
+import { readOwnValues } from '../../reconcile/observe.ts';
+import { decide } from '../../reconcile/rules/decide.ts';
 import { readSpecWarnings } from '../../reconcile/spec-warnings.ts';
 import { maskWithChecksums } from '../../redact/diff-redactor.ts';
-import { maskOf, type Mask } from '../../redact/mask.ts';
-import { decide } from '../../release/decide.ts';
-import { hasOtherPatches, isMadeFrom, renderOptionsOf, type Payload } from '../../release/desired.ts';
+import type { Mask } from '../../redact/mask.ts';
+import { hasOtherPatches, isMadeFrom, type Payload } from '../../release/desired.ts';
 import { fieldRefusalOf } from '../../release/field-changes.ts';
 import { explainError } from '../../release/helm-errors.ts';
+import {
+  desiredConfigsOf,
+  maskedPaths,
+  mayHaveReferences,
+  objectsOfRecords,
+  secretsOf,
+  type SecretScope,
+} from '../../release/mask.ts';
 import { isDeleting } from '../../release/resource.ts';
-import { maskedPaths, overrideSecrets, type SecretScope } from '../../release/secrets.ts';
 import { changedPaths } from '../../values/changes.ts';
 import type { DiffContext, ProposedResource } from './context.ts';
 import { effectsOf, type Effects } from './effects.ts';
 import { changeNotes, waitNotes } from './notes.ts';
 import { observeProposed, type ProposedRelease } from './observe-proposed.ts';
 import { referrerNotes } from './referrers.ts';
-import { proposedSecrets, renderedSecrets, revisionSecrets } from './secrets.ts';
 
 const MAX_CHANGED_PATHS = 10;
 
@@ -59,14 +67,14 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   // A change that has failed before is still shown, with a note.
   const action = decide({ ...observation, failures: {} });
   if (action.type === 'wait') return noChange(...waitNotes(observed, action.wait));
-  if (action.type === 'unlock' || action.type === 'supersede') {
+  if (action.type === 'unlock') {
     const { number, status } = action.revision;
     throw new Error(`Revision ${number} is ${status}. Try again once the operator has cleared it`);
   }
 
   if (action.type === 'rollback' && annotations.rollbackTo !== undefined) {
     const change = await rollbackChange(action.to, observed, context);
-    const effects = await effectsOf(change, observed, context);
+    const effects = await effectsOf(change, observed);
     return { change, effects, notes: [...notes, ...(await referrerNotes(change, context))] };
   }
   // After a failure the operator first rolls back, and then upgrades if the last good revision is not what is desired.
@@ -78,7 +86,7 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   if (!change) return noChange(`Revision ${good?.number} is taken over as it is`);
   return {
     change,
-    effects: await effectsOf(change, observed, context),
+    effects: await effectsOf(change, observed),
     notes: [...notes, ...changeNotes(observed, change.after), ...(await referrerNotes(change, context))],
   };
 }
@@ -89,16 +97,17 @@ async function rollbackChange(
   context: DiffContext,
 ): Promise<ReleaseChange> {
   const { good = target, release } = observed;
-  const [before, after] = await Promise.all([
-    readRevisionOf(good, observed, context),
-    readRevisionOf(target, observed, context),
-  ]);
+  const [before, after] = await Promise.all([context.records.read(good), context.records.read(target)]);
+  const stored = [
+    { revision: good, record: before },
+    { revision: target, record: after },
+  ];
   return {
     summary: `roll back from revision ${good.number} to ${target.number}, and hold there`,
     release,
-    before: before.record,
-    after: after.record,
-    mask: maskWithChecksums([...proposedSecrets(observed), ...before.secrets, ...after.secrets]),
+    before,
+    after,
+    mask: await diffMaskOf(observed, stored),
   };
 }
 
@@ -108,35 +117,32 @@ async function deployChange(
   adopted: Revision | undefined,
   context: DiffContext,
 ): Promise<ReleaseChange | undefined> {
-  const { loaded, release, actor, good, observation } = observed;
+  const { loaded, release, good, observation, renderer } = observed;
   const payload = observation.desired.payload as Payload;
   const { chart } = payload;
-  const before = good && (await readRevisionOf(good, observed, context));
-  const secrets = [...proposedSecrets(observed), ...(before?.secrets ?? [])];
-  const invocation = { release, user: actor.user, signal: context.signal, ...renderOptionsOf(payload) };
+  const before = good && { revision: good, record: await context.records.read(good) };
+  const stored = before ? [before] : [];
   const render = (): Promise<PreviewedRecord> =>
-    loaded
-      .useChart(chart, () => context.helm.preview(invocation))
-      .catch((error: unknown) => {
-        const mask = maskOf([...secrets, ...overrideSecrets(loaded.values)]);
-        throw new Error(`Helm would fail: ${explainError(error, 'UpgradeError', mask).message}`);
-      });
+    renderer.render().catch(async (error: unknown) => {
+      const { message } = explainError(error, 'UpgradeError', await diffMaskOf(observed, stored));
+      throw new Error(
+        `${error instanceof Refusal ? 'The operator would refuse the change' : 'Helm would fail'}: ${message}`,
+      );
+    });
 
   if (adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render)))
     return undefined;
   const refusal = before && fieldRefusalOf(observation, before.record);
   if (refusal) throw new Error(`The operator would refuse the change: ${refusal}`);
   const after = await render();
-  const change = {
-    release,
-    before: before?.record,
-    after,
-    mask: maskWithChecksums([...secrets, ...renderedSecrets(after)]),
-  };
+  const change = { release, before: before?.record, after, mask: await diffMaskOf(observed, stored, after) };
   if (!before) return { ...change, summary: `install ${chart.name} ${chart.version}` };
   const scope = { resource: observed.proposed.resource, watch: loaded.watch, values: loaded.values };
-  const changed = describeChanges({ revision: good, record: before.record }, payload, scope);
-  return { ...change, summary: `${adopted ? 'take over and ' : ''}upgrade from revision ${good.number}${changed}` };
+  const changed = describeChanges(before, payload, scope);
+  return {
+    ...change,
+    summary: `${adopted ? 'take over and ' : ''}upgrade from revision ${before.revision.number}${changed}`,
+  };
 }
 
 function describeChanges(
@@ -154,11 +160,25 @@ function describeChanges(
   return causes.length > 0 ? `; changed: ${causes.slice(0, MAX_CHANGED_PATHS).join(', ')}${more}` : '';
 }
 
-async function readRevisionOf(
-  revision: Revision,
-  observed: ProposedRelease,
-  { records }: DiffContext,
-): Promise<{ record: ReleaseRecord; secrets: string[] }> {
-  const record = await records.read(revision);
-  return { record, secrets: await revisionSecrets(revision, record, observed) };
+/** The release's mask, for the proposed values, the stored revisions and the rendered one. */
+async function diffMaskOf(
+  { proposed, loaded, actor, release, observation }: ProposedRelease,
+  stored: { revision: Revision; record: ReleaseRecord }[],
+  rendered?: ReleaseRecord,
+): Promise<Mask> {
+  const scope = { resource: proposed.live ?? proposed.resource, watch: loaded.watch, values: loaded.values };
+  const access = { client: actor.client, namespace: release.namespace };
+  const own =
+    mayHaveReferences(scope) && stored.length > 0
+      ? await readOwnValues(scope.resource, scope.watch, access)
+      : undefined;
+  const configs = stored.map(({ revision, record }) => ({
+    values: record.config ?? {},
+    // If the sources still hold what the revision was made from, they say exactly which texts came from them.
+    resolved: own && 'digest' in own && own.digest === revision.inputs?.spec ? own.resolved : undefined,
+  }));
+  const objects = await objectsOfRecords([...stored.map(({ record }) => record), ...(rendered ? [rendered] : [])]);
+  return maskWithChecksums(
+    await secretsOf({ ...scope, configs: [...desiredConfigsOf(observation), ...configs], objects }),
+  );
 }

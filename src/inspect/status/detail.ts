@@ -9,8 +9,8 @@ import { pathOf, PODS, type KubeObject } from '../../kube/object.ts';
 import { healthProblemOf, podProblemOf } from '../../objects/health.ts';
 import { podSelectorOf } from '../../objects/pods.ts';
 import { isSecret } from '../../redact/secret-data.ts';
+import { hasReferences } from '../../release/mask.ts';
 import type { Resource } from '../../release/resource.ts';
-import { hasReferences } from '../../release/secrets.ts';
 import { notableConditions, rowOf, textAt, type Row } from './row.ts';
 
 const CONCURRENT_READS = 8;

@@ -45,6 +45,7 @@ export class LeaderElection {
   private ended = false;
   private interruptWait = new AbortController();
   private deadline?: NodeJS.Timeout;
+  private renewBy = 0;
   private lastMessage?: string;
 
   constructor(private readonly options: ElectionOptions) {
@@ -72,6 +73,11 @@ export class LeaderElection {
     this.loop = this.run(onElected);
   }
 
+  /** Unlike `leading`, this does not depend on a timer having fired. */
+  get holdsLease(): boolean {
+    return this.leading && performance.now() < this.renewBy;
+  }
+
   /** Leaves the election, and releases the Lease if this process holds it. Call it only after all work has stopped. */
   async resign(): Promise<void> {
     this.end();
@@ -97,6 +103,7 @@ export class LeaderElection {
         clearTimeout(this.deadline);
         this.deadline = setTimeout(() => this.lose('it could not be renewed in time'), untilDeadline);
         this.leading = true;
+        this.renewBy = sent + this.timing.renewDeadline;
         this.logOnce('info', 'leading');
         onElected();
       } else if (holder && this.leading) {

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import manifest from '../../../package.json' with { type: 'json' };
-import type { KindSnapshot, Telemetry } from '../../reconcile/telemetry.ts';
+import type { Telemetry } from '../../context/context.ts';
+import type { KindSnapshot } from '../../reconcile/telemetry.ts';
 
 const RECONCILE_BUCKETS = [
   0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.25, 1.5, 1.75, 2,

@@ -2,10 +2,11 @@
 // controller-metrics.ts those that Operator SDK also exports, and server.ts serves them, optionally with TLS and RBAC.
 
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Telemetry } from '../../context/context.ts';
 import type { RunTelemetry } from '../../operations/context.ts';
-import type { OperatorSnapshot, Telemetry } from '../../reconcile/telemetry.ts';
-import type { OperationAlert } from '../../release/runs/resource-status.ts';
-import type { ReleaseState } from '../../release/readiness.ts';
+import type { OperationAlert } from '../../operations/rules/resource-status.ts';
+import type { ReleaseState } from '../../reconcile/rules/readiness.ts';
+import type { OperatorSnapshot } from '../../reconcile/telemetry.ts';
 import { ControllerMetrics } from './controller-metrics.ts';
 import { registerProcessMetrics } from './process-metrics.ts';
 

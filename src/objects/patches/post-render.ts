@@ -10,7 +10,7 @@ import type { ReleaseId } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isOneOf } from '../../watches/kinds.ts';
 import type { Patch, PostRender } from '../../watches/patches.ts';
-import { objectsIn, splitManifest } from '../manifest.ts';
+import { hookEventsOf, objectsIn, splitManifest } from '../manifest.ts';
 import { withConfigChecksum } from './config-checksum.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
@@ -58,7 +58,7 @@ export function postRender(
 
 /** Helm 4 passes hooks to a post-renderer and Helm 3 does not, so they are left alone under both. */
 function isHook({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.['helm.sh/hook'] !== undefined;
+  return hookEventsOf(metadata).length > 0;
 }
 
 function isTarget(object: KubeObject, { target: { kind, name, labelSelector = {} } }: Patch): boolean {

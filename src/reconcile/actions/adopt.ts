@@ -1,33 +1,30 @@
+import type { ActionInput } from '../../context/action-input.ts';
+import { diagnose, failureResult } from '../../context/diagnose.ts';
+import { Renderer } from '../../context/renderer.ts';
 import { canonicalJson, toPointer } from '../../formats/json.ts';
 import { timeSlices } from '../../formats/time-slice.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import { deployLabels, type Revision } from '../../helm/revision.ts';
 import { loadAllObjects, loadHooks } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
-import { renderOptionsOf, type Payload } from '../../release/desired.ts';
+import type { Payload } from '../../release/desired.ts';
 import { changedPaths } from '../../values/changes.ts';
-import { diagnose, failureResult } from './diagnose.ts';
-import { withRenderLimits } from './render-limits.ts';
-import type { Step } from './step.ts';
 
 /**
  * Takes over a release that Operator SDK or a person installed, by putting our labels on its latest record. If it already
  * is what we would deploy, the labels get our digests and no upgrade follows. Otherwise they get none, and one does.
  */
-export async function adopt(step: Step, revision: Revision): Promise<ActionResult> {
-  const { context, observation } = step;
+export async function adopt(input: ActionInput, { revision }: { revision: Revision }): Promise<ActionResult> {
+  const { context, observation } = input;
   const { services, watchContext, author } = context;
   const payload = observation.desired.payload as Payload;
   const record = await services.records.read(revision);
-  const render = (): Promise<ReleaseRecord> =>
-    watchContext.useChart(payload.chart, () =>
-      withRenderLimits(step, (invocation) => services.helm.preview({ ...invocation, ...renderOptionsOf(payload) })),
-    );
+  const render = (): Promise<ReleaseRecord> => watchContext.useChart(payload.chart, () => Renderer.of(input).render());
   let matches: boolean;
   try {
     matches = await needsNoUpgrade({ revision, record }, payload, render);
   } catch (error) {
-    return failureResult(await diagnose(step, error, 'UpgradeError'));
+    return failureResult(await diagnose(input, error, 'UpgradeError'));
   }
   const inputs = matches ? observation.desired.inputs : undefined;
   await services.records.relabel(revision, deployLabels(author, { number: revision.number, inputs }));
@@ -46,7 +43,7 @@ export async function needsNoUpgrade(
   const differences = await differingPaths(record, rendered);
   const hasSameInputs =
     canonicalJson(record.config ?? {}) === canonicalJson(values) && filesOf(record) === filesOf(rendered);
-  // Operator SDK does not upgrade when a changed input shows in no object, so its record may hold older inputs. Then the
+  // Operator SDK does not upgrade when a changed given shows in no object, so its record may hold older inputs. Then the
   // objects and hooks must be exactly equal, since a real change could hide in a hook or in a random field.
   if (!hasSameInputs)
     return differences.length === 0 && changedPaths(await loadHooks(record), await loadHooks(rendered)).length === 0;

@@ -1,78 +1,88 @@
+import { Refusal } from '../../api/reasons.ts';
+import type { ActionInput } from '../../context/action-input.ts';
+import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
+import { Renderer } from '../../context/renderer.ts';
+import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
+import { planEventsOf } from '../../data/apply-plan.ts';
+import { refsWith } from '../../data/plan/effect.ts';
 import { leavesOf, toDottedPath } from '../../formats/json.ts';
+import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
 import type { RenderOptions } from '../../helm/commands.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
-import { printedRecordOf } from '../../helm/records.ts';
+import type { ReleaseRecord } from '../../helm/records.ts';
 import { deployLabels, type Labels, type PendingHealthCheck, type Revision } from '../../helm/revision.ts';
-import type { ActionResult, ResourceEvent } from '../../release/action.ts';
+import { isSameAsGiven } from '../../helm/values-input.ts';
+import { uniqueRefs } from '../../objects/manifest.ts';
+import { followUpsFor } from '../../operations/rules/follow-ups.ts';
+import { withFollowUp, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
-import { followUpsFor } from '../../release/follow-ups.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
+import { checkChange, type ChangeRequest, type CheckedChange } from '../check-change.ts';
+import { acceptChange } from './accept.ts';
 import { applyCrds } from './crds.ts';
-import { diagnose, failureResult, maskFor } from './diagnose.ts';
-import type { Preparation } from './prepare-upgrade.ts';
-import { prepareServerSideApply } from './server-side-apply.ts';
-import { withManifestLimit } from './render-limits.ts';
-import { withEarlierEvents, withFollowUp, type Step, type StepInvocation } from './step.ts';
-
-type HelmDeployOptions = StepInvocation & RenderOptions & { labels: Labels };
 
 /** How an install differs from an upgrade. */
-interface DeployOptions {
+interface DeployOptions extends Omit<ChangeRequest, 'record'> {
   verb: 'install' | 'upgrade';
-  runHelm: (options: HelmDeployOptions) => Promise<HelmOutput>;
+  run: (options: LimitedInvocation & RenderOptions & { labels: Labels }) => Promise<HelmOutput>;
   healthCheck?: PendingHealthCheck;
   /** The paths of the values that change, for the event. */
   changed?: string[];
-  /** Called just before helm runs. It may refuse the change by throwing, or hold it. */
-  prepare?: () => Promise<Preparation>;
   /** Called if helm fails after it has made a revision. */
   cleanUp?: (failed: Revision) => Promise<ActionResult | void>;
 }
 
-/** What an install and an upgrade have in common: apply the chart's CRDs, run helm, and report how it went. */
-export async function deploy(step: Step, options: DeployOptions): Promise<ActionResult> {
-  const { context, observation, slot } = step;
-  const { verb, prepare, runHelm, healthCheck, cleanUp } = options;
-  const { history, desired } = observation;
-  const payload = desired.payload as Payload;
-  const number = nextRevisionNumber(history);
-  const labels = deployLabels(context.author, {
-    number,
-    inputs: desired.inputs,
-    healthCheck,
-    followUps: followUpsFor(observation),
-  });
-  // The chart is stored before any release runs it, so that it is there after a crash at any later moment.
-  await context.watchContext.store.whenSaved();
-  let prepared: Preparation = {};
-  let output: HelmOutput | undefined;
+/** What an install and an upgrade have in common: apply the chart's CRDs, run helm, check its record, and report. */
+export async function deploy(input: ActionInput, options: DeployOptions): Promise<ActionResult> {
+  const { context, observation, slot } = input;
+  const { verb, healthCheck, cleanUp } = options;
+  const payload = observation.desired.payload as Payload;
+  const number = nextRevisionNumber(observation.history);
+  const followUps = followUpsFor(observation);
+  const labels = deployLabels(context.author, { number, inputs: observation.desired.inputs, healthCheck, followUps });
+  const renderer = Renderer.of(input);
+  const seen: { record?: ReleaseRecord; change?: CheckedChange } = {};
+  const accept = async (record: ReleaseRecord): Promise<AcceptedRevision> => {
+    seen.record = record;
+    if (!isSameAsGiven(record.config, payload.values))
+      throw new Refusal('Helm has read other values than it was given');
+    const change = await checkChange(observation, renderer, { ...options, record });
+    const refused = change.plan.find((effect) => effect.type === 'refuse');
+    if (refused) throw refused.error;
+    seen.change = change;
+    if (change.hold) throw new Refusal(change.hold.message, change.hold.reason);
+    return acceptChange(input, change, { chartName: payload.chart.name });
+  };
+  let output: HelmOutput;
   try {
     output = await context.watchContext.useChart(payload.chart, async () => {
       // The CRDs come first, because helm cannot even render an object whose kind does not exist.
-      await applyCrds(step, payload);
-      prepared = (await prepare?.()) ?? {};
-      if (prepared.pendingApproval) return undefined;
-      await prepareServerSideApply(step);
-      const input = { ...renderOptionsOf(payload), labels: { ...labels, ...prepared.labels } };
-      return withManifestLimit(step, input, (invocation) => runHelm({ ...invocation, ...input }));
+      await applyCrds(input, renderer);
+      const access = new GuardedAccess({ scope: renderer.scope, namespaces: renderer.namespaces, accept });
+      return runHelm(input, access, (invocation) =>
+        options.run({ ...invocation, ...renderOptionsOf(payload), labels }),
+      );
     });
   } catch (error) {
-    const diagnosis = await diagnose(step, error, verb === 'install' ? 'InstallError' : 'UpgradeError');
-    const result = withEarlierEvents(prepared.events, failureResult(diagnosis));
+    if (seen.change?.hold) return { pendingApproval: seen.change.pendingApproval };
+    const diagnosis = await diagnose(input, error, verb === 'install' ? 'InstallError' : 'UpgradeError', seen.record);
+    const result = failureResult(diagnosis);
     return diagnosis.revision && cleanUp ? withFollowUp(result, cleanUp(diagnosis.revision)) : result;
   }
   slot?.end();
-  if (!output) return { pendingApproval: prepared.pendingApproval };
-  const events = [...(prepared.events ?? []), ...successEvents(step, options, number)];
+  const plan = seen.change?.plan ?? [];
+  const events = [...planEventsOf(plan), ...successEvents(input, options, number)];
   const message = describeUnmatchedPatches(output.unmatchedPatches);
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
-  const deployed = { deployedRevision: number, deployedRecord: printedRecordOf(output.stdout) };
-  return withFollowUp({ outcome: 'success', ...deployed, events }, apiWarnings(step, output));
+  // After an upgrade the earlier record tells what is retained. An install that rebuilds a lost one has only its plan.
+  const retained = verb === 'install' ? uniqueRefs([...observation.retained, ...refsWith(plan, 'retain')]) : undefined;
+  const deployed = { deployedRevision: number, deployedRecord: seen.record, retained };
+  return withFollowUp({ outcome: 'success', ...deployed, events }, apiWarnings(input, output, seen.record));
 }
 
 function successEvents(
-  { context, observation }: Step,
+  { context, observation }: ActionInput,
   { verb, changed = [] }: DeployOptions,
   number: number,
 ): ResourceEvent[] {
@@ -91,9 +101,12 @@ function successEvents(
 }
 
 /** Passes on the warnings that the API server gave helm, such as one about an unknown field. */
-async function apiWarnings(step: Step, { warnings }: HelmOutput): Promise<ActionResult | void> {
+async function apiWarnings(
+  input: ActionInput,
+  { warnings }: HelmOutput,
+  record?: ReleaseRecord,
+): Promise<ActionResult | void> {
   if (warnings.length === 0) return;
-  const { services, release } = step.context;
-  const mask = await maskFor(step, [(await services.records.history(release)).at(-1)]);
+  const mask = await maskFor(input, [], { records: record && [record] });
   return { events: [{ type: 'Warning', reason: 'ApiWarning', message: mask(warnings.join('; ')), once: true }] };
 }

@@ -1,8 +1,8 @@
+import type { ReconcileContext } from '../../context/context.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import { pathOf } from '../../kube/object.ts';
 import type { ActionResult } from '../../release/action.ts';
 import { FINALIZER, OLD_FINALIZER, type Resource } from '../../release/resource.ts';
-import type { ReconcileContext } from '../context.ts';
 
 /** The finalizer keeps a deleted resource in the cluster until its release has been uninstalled. */
 export function addFinalizer(context: ReconcileContext): Promise<ActionResult> {

@@ -1,14 +1,15 @@
+import { recordedReleaseOf, releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
+import type { ReconcileContext } from '../../context/context.ts';
+import { fullInventory } from '../../context/inventory.ts';
+import { hasLostPermissions } from '../../context/terminating.ts';
+import { ReleaseWriter } from '../../guard/writer.ts';
 import type { History } from '../../helm/history.ts';
 import { orphanLabels } from '../../helm/revision.ts';
-import { findLive, removeOwnerFrom } from '../../objects/removal.ts';
+import { findLive } from '../../objects/live.ts';
 import type { ActionResult } from '../../release/action.ts';
-import type { ReconcileContext } from '../context.ts';
-import { fullInventory } from './inventory.ts';
-import { releaseScopeOf, type Step } from './step.ts';
-import { hasLostPermissions } from '../terminating.ts';
 
 /** Under the deletion policy `orphan`: leaves the release of a deleted resource running. Another resource can adopt it. */
-export async function orphan({ context, observation }: Step): Promise<ActionResult> {
+export async function orphan({ context, observation }: ActionInput): Promise<ActionResult> {
   await detachRelease(context, observation.history, { markOrphaned: true });
   return {
     outcome: 'success',
@@ -25,7 +26,8 @@ export async function detachRelease(
 ): Promise<void> {
   const scope = releaseScopeOf(context);
   try {
-    await removeOwnerFrom(await findLive(await fullInventory(context, history), scope), scope);
+    const writer = new ReleaseWriter(scope, recordedReleaseOf(context), 'clean-up');
+    await writer.keep('disown', await findLive(await fullInventory(context, history), scope));
   } catch (error) {
     if (!(await hasLostPermissions(context, error))) throw error;
   }

@@ -1,15 +1,14 @@
+import type { ReconcileContext } from '../../context/context.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
-import type { Discovery } from '../../kube/discovery.ts';
-import { groupOf, type KubeObject } from '../../kube/object.ts';
+import { servedResourceOf } from '../../objects/live.ts';
 import { describe, rewriteManifest } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
-import type { ReconcileContext } from '../context.ts';
 
 const MAX_DISCOVERY_AGE_MS = 1000;
 
 /**
- * Helm cannot upgrade from, or roll back to, a manifest that names an API version which the cluster no longer serves. This
+ * Helm cannot upgrade from, roll back to or uninstall a manifest that names an API version which the cluster no longer serves. This
  * gives each such object in the record a version that is served, or leaves it out if its kind is gone from its group. It
  * changes no object in the cluster. Resolves with undefined if the record needs no change.
  */
@@ -20,7 +19,7 @@ export async function replaceRemovedApis(
 ): Promise<ActionResult | undefined> {
   const changes: string[] = [];
   const manifest = await rewriteManifest(record.manifest, async (object) => {
-    const apiVersion = await servedVersionOf(object, services.discovery);
+    const apiVersion = (await servedResourceOf(object, services.discovery, MAX_DISCOVERY_AGE_MS))?.apiVersion;
     if (apiVersion === object.apiVersion) return object;
     const name = describe({ ...object, name: object.metadata.name });
     changes.push(`${name} of ${object.apiVersion} is ${apiVersion ? `now named as ${apiVersion}` : 'left out'}`);
@@ -31,10 +30,4 @@ export async function replaceRemovedApis(
   await services.helm.forgetApis();
   const message = `The record of revision ${revision.number} named APIs that are no longer served: ${changes.join('; ')}`;
   return { events: [{ type: 'Normal', reason: 'RemovedApiReplaced', message }] };
-}
-
-async function servedVersionOf(object: KubeObject, discovery: Discovery): Promise<string | undefined> {
-  if (await discovery.find(object, MAX_DISCOVERY_AGE_MS)) return object.apiVersion;
-  const [resource] = await discovery.search({ group: groupOf(object.apiVersion), kind: object.kind });
-  return resource?.apiVersion;
 }

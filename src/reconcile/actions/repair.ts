@@ -1,43 +1,64 @@
+import { releaseScopeOf, writerOf, type ActionInput } from '../../context/action-input.ts';
+import { objectContextOf } from '../../context/objects.ts';
+import { isMadeBy } from '../../guard/writer.ts';
 import { isSameHistory } from '../../helm/history.ts';
+import { ignoring } from '../../kube/api-error.ts';
+import { findLive } from '../../objects/live.ts';
 import { describe } from '../../objects/manifest.ts';
-import { repairObject } from '../../objects/repair.ts';
+import { ownershipPatch } from '../../objects/owner-references.ts';
 import type { ObjectReport, TrackedObject } from '../../objects/tracked-object.ts';
 import type { ActionResult, ResourceEvent } from '../../release/action.ts';
-import type { LiveRelease } from '../../release/observation.ts';
 import { describePaths } from '../../release/describe-objects.ts';
-import type { Step } from './step.ts';
+import type { LiveRelease } from '../../release/observation.ts';
+import { repairObject } from './repair-object.ts';
+
+interface RepairAction {
+  live: LiveRelease;
+  reports: ObjectReport[];
+}
 
 /** Restores drifted objects and corrects their owner references, with patches and without running helm. */
-export async function repair(step: Step, reports: ObjectReport[]): Promise<ActionResult> {
-  const { services, release } = step.context;
-  const { history, watch } = step.observation;
+export async function repair(input: ActionInput, action: RepairAction): Promise<ActionResult> {
+  const { services, release } = input.context;
+  const { history, watch } = input.observation;
   // What looks like drift may be somebody's `helm upgrade`, whose release record has not reached our cache yet.
-  const hasDrift = reports.some(({ drift }) => drift.length > 0);
+  const hasDrift = action.reports.some(({ drift }) => drift.length > 0);
   if (hasDrift && !isSameHistory(history, await services.records.history(release))) return { historyIsStale: true };
-  return repairAll(step, reports, watch.drift.mode === 'repair');
+  return repairAll(input, action, watch.drift.mode === 'repair');
 }
 
-/** Corrects only the objects' owner references, and leaves any drift as it is. */
-export function removeOwnerReferences(step: Step, reports: ObjectReport[]): Promise<ActionResult> {
-  return repairAll(step, reports, false);
-}
-
-async function repairAll(
-  { context, observation }: Step,
-  reports: ObjectReport[],
-  restoreDrift: boolean,
+/** Without `restoreDrift`, it corrects only the objects' owner references. */
+export async function repairAll(
+  input: ActionInput,
+  { live, reports }: RepairAction,
+  restoreDrift = false,
 ): Promise<ActionResult> {
-  const { objectContext, deployed } = observation.live as LiveRelease;
+  const { context, observation } = input;
+  const repairContext = { ...objectContextOf(context, live), writer: writerOf(input, 'repair') };
   const repaired = new Map<TrackedObject, TrackedObject>();
   const events: ResourceEvent[] = [];
   for (const report of reports) {
-    const { object, restored } = await repairObject(report, objectContext, { restoreDrift });
+    const { object, restored } = await repairObject(report, repairContext, { restoreDrift });
     repaired.set(report.object, object);
     if (restored.length === 0) continue;
-    const message = deployed.mask(`Repaired ${describe(object.ref)}: ${describePaths(restored)}`);
+    const message = `Repaired ${describe(object.ref)}: ${describePaths(restored)}`;
     events.push({ type: 'Warning', reason: 'DriftRepaired', message });
     context.services.telemetry.drifted({ kind: observation.watch.kind, result: 'repaired' });
   }
-  const objects = deployed.objects.map((object) => repaired.get(object) ?? object);
+  const objects = live.deployed.objects.map((object) => repaired.get(object) ?? object);
   return { outcome: events.length > 0 ? 'success' : undefined, events, deployed: { objects } };
+}
+
+/** The guard gives a hook its owner. This corrects that for a release that was adopted, or whose policy has changed. */
+export async function setHookOwners(
+  input: ActionInput,
+  { live: { deployed, owner } }: { live: LiveRelease },
+): Promise<ActionResult> {
+  const scope = releaseScopeOf(input.context);
+  const hooks = (await findLive(deployed.hooks, scope).catch(ignoring(403))) ?? [];
+  for (const { entry, live } of hooks.filter((hook) => isMadeBy(scope, hook))) {
+    const metadata = ownershipPatch(live, owner);
+    if (metadata) await writerOf(input, 'repair').patch(entry, { metadata }, { live }).catch(ignoring(403, 404));
+  }
+  return { deployed: { hookOwner: owner } };
 }

@@ -1,33 +1,27 @@
 import type { ObjectRef } from '../../api/status.ts';
+import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
+import { diagnose, failureResult } from '../../context/diagnose.ts';
+import { Renderer } from '../../context/renderer.ts';
+import { runHelm } from '../../context/run-helm.ts';
+import { keepClaimSizes, planEventsOf } from '../../data/apply-plan.ts';
+import { needsDryRun } from '../../data/plan/plan.ts';
 import { timeSlices } from '../../formats/time-slice.ts';
+import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import { rollbackLabels, type Revision } from '../../helm/revision.ts';
-import type { KubeObject } from '../../kube/object.ts';
-import { isClaim, requestOf, sizeOf, withRequest, type ClaimLike } from '../../objects/claim-templates.ts';
-import {
-  identityOf,
-  loadManifest,
-  loadObjects,
-  refOf,
-  refsOf,
-  rewriteManifest,
-  splitManifest,
-} from '../../objects/manifest.ts';
-import { belongsElsewhere } from '../../objects/owner-references.ts';
-import { findLive } from '../../objects/removal.ts';
-import type { ActionResult, ResourceEvent } from '../../release/action.ts';
-import type { Effect } from '../plan/effect.ts';
-import { needsPlan, planChange } from '../plan/plan.ts';
-import { diagnose, failureResult } from './diagnose.ts';
-import { applyPlan, pendingApprovalOf, protect } from './prepare.ts';
-import { prepareServerSideApply } from './server-side-apply.ts';
+import { hasCode } from '../../kube/api-error.ts';
+import { findLive } from '../../objects/live.ts';
+import { identityOf, loadManifest, loadObjects, refsOf, splitManifest } from '../../objects/manifest.ts';
+import { otherReleaseOf } from '../../objects/owner-references.ts';
+import type { ActionResult } from '../../release/action.ts';
+import { checkChange, type CheckedChange } from '../check-change.ts';
+import { acceptChange } from './accept.ts';
 import { replaceRemovedApis } from './removed-apis.ts';
-import { invocationOf, releaseScopeOf, withEarlierEvents, type Step } from './step.ts';
 
 /** Runs `helm rollback` to that revision: after a failure, or because of the `rollback-to` annotation. */
-export async function rollback(step: Step, target: Revision): Promise<ActionResult> {
-  const { context, observation } = step;
+export async function rollback(input: ActionInput, { to: target }: { to: Revision }): Promise<ActionResult> {
+  const { context, observation } = input;
   const { services, author } = context;
   const { history, annotations, watch } = observation;
   const latest = history.at(-1) as Revision;
@@ -42,55 +36,43 @@ export async function rollback(step: Step, target: Revision): Promise<ActionResu
     (await replaceRemovedApis(context, target, targetRecord));
   if (replaced) return replaced;
 
-  const scope = releaseScopeOf(context);
-  const objects = (await loadManifest(latestRecord.manifest, scope)).map(({ ref }) => ref);
-  const makePlan = (): Promise<Effect[]> =>
-    planChange({ before: latestRecord, after: targetRecord }, { watch, scope, isRollback: true });
-  // A refusal is ignored. The release is failing already, and helm may still restore most of its objects.
-  const plan = needsPlan(objects, watch) ? await makePlan() : [];
-  const pendingApproval = annotations.rollbackTo === undefined ? undefined : pendingApprovalOf(step, plan);
-  if (pendingApproval) return { pendingApproval };
-  if (await keepClaimSizes(step, target, targetRecord)) return {};
-
-  await services.records.relabel(target, rollbackLabels(author, target, number));
-  if (latest !== target) await addSurvivorsToManifest(step, { latest, record: latestRecord }, targetRecord);
-  let events: ResourceEvent[] = [];
+  // The manifest is known without rendering, so it is checked before any record is changed.
+  const renderer = Renderer.of(input);
+  const { scope } = renderer;
+  const before = await loadManifest(latestRecord.manifest, scope);
+  const withDryRun = needsDryRun(
+    before.map(({ ref }) => ref),
+    watch,
+  );
+  const request = {
+    verb: 'rollback',
+    before,
+    record: targetRecord,
+    runsHooks: annotations.verbs.rollback.hooks,
+    withDryRun,
+  } as const;
+  let change: CheckedChange;
   try {
-    await protect(step, { objects, plan }, makePlan);
-    events = await applyPlan(step, plan);
-    await prepareServerSideApply(step);
-    await services.helm.rollback({
-      ...invocationOf(step),
-      ...annotations.verbs.rollback,
-      revision: target.number,
-    });
+    // What the API server would refuse is ignored. The release is failing already, and helm may restore most of its objects.
+    change = await checkChange(observation, renderer, request);
+    if (change.hold) return { pendingApproval: change.pendingApproval };
+    if (await keepClaimSizes(input, target, targetRecord)) return {};
+    await services.records.relabel(target, rollbackLabels(author, target, number));
+    if (latest !== target) await addSurvivorsToManifest(input, { latest, record: latestRecord }, targetRecord);
+    const accept = (): Promise<AcceptedRevision> =>
+      acceptChange(input, change, { chartName: targetRecord.chart.metadata.name, isRollback: true });
+    await runHelm(input, new GuardedAccess({ scope, accept }), (invocation) =>
+      services.helm.rollback({ ...invocation, ...annotations.verbs.rollback, revision: target.number }),
+    );
   } catch (error) {
-    return withEarlierEvents(events, failureResult(await diagnose(step, error, 'RollbackError'), true));
+    // A record has changed since it was observed, so the rollback is decided again.
+    if (hasCode(error, 409)) throw error;
+    return failureResult(await diagnose(input, error, 'RollbackError', targetRecord), true);
   }
+  const events = planEventsOf(change.plan);
   const message = `Rolled back to revision ${target.restores ?? target.number} as revision ${number}`;
   events.push({ type: 'Normal', reason: 'RolledBack', message });
   return { outcome: 'success', deployedRevision: number, events };
-}
-
-/**
- * A volume cannot shrink, so helm could not roll back past its expansion. This gives each such claim in the target's
- * manifest the size that it has now. Resolves with whether it has rewritten the record.
- */
-async function keepClaimSizes(
-  { context, observation }: Step,
-  target: Revision,
-  record: ReleaseRecord,
-): Promise<boolean> {
-  if (observation.watch.dataProtection === 'off') return false;
-  const scope = releaseScopeOf(context);
-  const manifest = await rewriteManifest(record.manifest, async (object) => {
-    if (!isClaim(object)) return object;
-    const [found] = await findLive([await refOf(object, target.namespace, scope.discovery)], scope);
-    const [claim, live] = [object as KubeObject & ClaimLike, found?.live as ClaimLike | undefined];
-    return sizeOf(live) > sizeOf(claim) ? withRequest(claim, requestOf(live)) : object;
-  });
-  if (manifest !== undefined) await context.services.records.write(target, { ...record, manifest });
-  return manifest !== undefined;
 }
 
 /**
@@ -98,7 +80,7 @@ async function keepClaimSizes(
  * failed upgrade did not get to delete it, or when it has the `keep` policy. So such objects are added to that manifest.
  */
 async function addSurvivorsToManifest(
-  { context }: Step,
+  { context }: ActionInput,
   { latest, record }: { latest: Revision; record: ReleaseRecord },
   { manifest }: ReleaseRecord,
 ): Promise<void> {
@@ -113,7 +95,7 @@ async function addSurvivorsToManifest(
     await yieldIfDue();
     const dropped = (await refsIn(document)).filter((ref) => !present.has(identityOf(ref)));
     const live = await findLive(dropped, scope);
-    if (live.some((found) => !belongsElsewhere(found.live.metadata, scope.release))) survivors.push(document);
+    if (live.some((found) => !otherReleaseOf(found.live.metadata, scope.release))) survivors.push(document);
   }
   if (survivors.length > 0)
     await records.write(latest, { ...record, manifest: [record.manifest, ...survivors].join('\n---') });

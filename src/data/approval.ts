@@ -1,0 +1,75 @@
+// The data folder keeps a release from losing data, or from starting without it. A change that puts data at stake is found
+// when helm presents its record, and is refused there. This file says for how long that holds.
+import { APPROVE_ANNOTATION } from '../api/annotations.ts';
+import type { PendingApproval } from '../api/status.ts';
+import { digestOf } from '../formats/json.ts';
+import { lastGoodOf } from '../helm/history.ts';
+import { describeAll } from '../objects/manifest.ts';
+import type { Hold, HoldInput } from '../release/action.ts';
+import { attemptOf } from '../release/failure.ts';
+import { followsRollbackTo, isInSync, type Facts } from '../release/observation.ts';
+import { watchId } from '../watches/watch.ts';
+import { refsWith, type Effect } from './plan/effect.ts';
+
+const TOKEN_LENGTH = 12;
+
+/**
+ * Identifies the change from the running revision to these inputs, or to the revision in `rollback-to`. A rollback counts
+ * as the revision that it restores, so an approval still holds when a failed upgrade is tried again.
+ */
+export function approvalTokenOf({ resource, history, status, annotations, own, watch, desired }: HoldInput): string {
+  const good = lastGoodOf(history);
+  const running = good?.restores ?? good?.number ?? status.deployedRelease?.revision;
+  const target = annotations.rollbackTo ?? (desired.inputs && attemptOf(desired.inputs, undefined, own));
+  return tokenOf([resource.metadata.uid, running, target, ...watch.rotatingSecrets]);
+}
+
+export function tokenOf(subject: unknown): string {
+  return digestOf(subject).slice(0, TOKEN_LENGTH);
+}
+
+/** What a plan puts at stake. */
+export function pendingApprovalOf(input: HoldInput, plan: Effect[]): PendingApproval {
+  const secretKeys = plan.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
+  return {
+    token: approvalTokenOf(input),
+    objects: refsWith(plan, 'retain', 'unmount', 'delete-claim'),
+    deletesClaims: refsWith(plan, 'delete-claim').length > 0 || undefined,
+    secretKeys: secretKeys.length > 0 ? secretKeys : undefined,
+    retry: input.annotations.retry,
+  };
+}
+
+/** Holds a change that is known to put data at stake, until it is approved. One token approves all that the message names. */
+export function approvalHold(input: HoldInput): Hold | undefined {
+  const { pendingApproval: pending, annotations, watch } = input;
+  if (!pending || watch.dataProtection === 'off' || (isInSync(input) && !followsRollbackTo(input))) return undefined;
+  const { token, objects, deletesClaims, secretKeys, retry } = pending;
+  if (token !== approvalTokenOf(input) || retry !== annotations.retry || token === annotations.approve)
+    return undefined;
+  const stopsUsingData = deletesClaims || (watch.dataProtection === 'hold' && objects.length > 0);
+  if (!stopsUsingData && !secretKeys) return undefined;
+
+  const outcome = deletesClaims
+    ? "If you approve, a StatefulSet's retention policy deletes the claims of the pods that it scales away"
+    : 'If you approve, the data stays in the cluster, but the release no longer uses it, and its pods may start on an empty volume';
+  const causes = [
+    stopsUsingData && `the change would take ${describeAll(objects)} out of the release. ${outcome}`,
+    secretKeys &&
+      `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, list the chart's value under generatedValues in watches.yaml, or give it in the spec. If the key may change, list it under rotatingSecrets`,
+  ];
+  return {
+    reason: stopsUsingData ? 'ApprovalRequired' : 'SecretWouldChange',
+    message: `Nothing has been applied, because ${causes.filter(Boolean).join('. Also, ')}. Undo the change, or approve it with:`,
+    approval: { pending, command: approvalCommandOf(input, token) },
+    stalled: true,
+    blocksRollout: true,
+    stops: followsRollbackTo(input) ? ['deploy', 'rollback'] : ['deploy'],
+  };
+}
+
+export function approvalCommandOf({ resource: { metadata }, watch }: Facts, token: string): string {
+  const namespace = metadata.namespace ? ` --namespace ${metadata.namespace}` : '';
+  const resource = `${watchId(watch).toLowerCase()}/${metadata.name}`;
+  return `kubectl annotate --overwrite${namespace} ${resource} ${APPROVE_ANNOTATION}=${token}`;
+}

@@ -1,0 +1,71 @@
+import { conflictOf } from '../guard/guard.ts';
+import { ignoring } from '../kube/api-error.ts';
+import { isCustom, type KubeObject } from '../kube/object.ts';
+import { findLive } from '../objects/live.ts';
+import { among } from '../objects/manifest.ts';
+import { claimRefOf, claimsOf } from '../objects/owned-claims.ts';
+import { keptFor } from '../objects/resource-policy.ts';
+import { isSecret } from '../redact/secret-data.ts';
+import type { LiveRelease } from '../release/observation.ts';
+import { isProtected } from '../watches/kinds.ts';
+import type { Watch } from '../watches/watch.ts';
+import { generatedSecretOf } from './generate-values.ts';
+import { usesClaims } from './mounts.ts';
+import type { Effect, PlanContext } from './plan/effect.ts';
+import { planPasswords } from './plan/passwords.ts';
+import { needsDryRun, planRemovals, planUpdates, type Revisions } from './plan/plan.ts';
+import { hasData } from './retained.ts';
+
+/** What a change is checked with. */
+export interface DataCheck extends PlanContext {
+  /** Whether to send the changed objects to the API server as a dry run. */
+  withDryRun: boolean;
+  /** Undefined for a rollback, which is not rendered. */
+  renderAgain?: () => Promise<KubeObject[]>;
+}
+
+/** Whether a change of the deployed revision can put data at stake or needs a dry run, so that its manifest must be read. */
+export function mayLoseData(live: LiveRelease, watch: Watch): boolean {
+  const refs = live.deployed.objects.map(({ ref }) => ref);
+  return (
+    needsDryRun(refs, watch) || (watch.dataProtection !== 'off' && (live.deployed.usesClaims || refs.some(isCustom)))
+  );
+}
+
+/** All that going from one revision to the next does to data. It changes nothing. */
+export async function planChange(revisions: Revisions, check: DataCheck): Promise<Effect[]> {
+  const { watch, renderAgain } = check;
+  const all = [...revisions.before, ...revisions.after, ...revisions.hooks];
+  const holdsData = hasData(
+    all.map(({ ref }) => ref),
+    all.some(({ object }) => usesClaims(object)),
+    watch,
+  );
+  if (holdsData || watch.generatedValues.length > 0) await refuseOthersData(revisions, check);
+  const plan = [
+    ...(await planRemovals(revisions, check)),
+    ...(check.withDryRun ? await planUpdates(revisions, check) : []),
+  ];
+  const isRefused = plan.some(({ type }) => type === 'refuse');
+  return holdsData && renderAgain && !isRefused
+    ? [...plan, ...(await planPasswords(revisions, check, renderAgain))]
+    : plan;
+}
+
+/** Helm knows releases only by name, so it would let a resource of another kind take over what a deleted one has left. */
+async function refuseOthersData({ before, after }: Revisions, { watch, scope }: DataCheck): Promise<void> {
+  const isKnown = among(before.map(({ ref }) => ref));
+  const added = after.filter(({ ref }) => !isKnown(ref));
+  const refs = added.map(({ ref }) => ref).filter((ref) => isProtected(ref, watch) || isSecret(ref) || isCustom(ref));
+  const generated = watch.generatedValues.length > 0 && before.length === 0 ? [generatedSecretOf(scope.release)] : [];
+  const found = await findLive([...refs, ...generated], scope);
+  for (const { object } of added) {
+    // An operator that may not read these claims could not mark them either. The Secrets beside them are marked.
+    for (const live of (await claimsOf(object, scope.client).catch(ignoring(403))) ?? [])
+      found.push({ entry: claimRefOf(live.metadata), live });
+  }
+  for (const { entry: ref, live } of found) {
+    const conflict = keptFor(live.metadata) && conflictOf(scope, { ref, live });
+    if (conflict) throw conflict;
+  }
+}

@@ -1,0 +1,81 @@
+// What is checked before a revision is applied. The operator does this with the very record that helm is about to store,
+// and `chartwright diff` with that of a dry run.
+import type { PendingApproval } from '../api/status.ts';
+import type { Renderer } from '../context/renderer.ts';
+import { approvalHold, pendingApprovalOf } from '../data/approval.ts';
+import { planChange } from '../data/check-data.ts';
+import type { Effect } from '../data/plan/effect.ts';
+import type { Revisions } from '../data/plan/plan.ts';
+import { conflictOf } from '../guard/guard.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { findLive } from '../objects/live.ts';
+import {
+  among,
+  hookEventsOf,
+  loadAllObjects,
+  loadHooks,
+  loadObjects,
+  withRefs,
+  type ManifestObject,
+} from '../objects/manifest.ts';
+import { isSecret } from '../redact/secret-data.ts';
+import type { Hold } from '../release/action.ts';
+import { objectsOfRecords } from '../release/mask.ts';
+import { followsRollbackTo, type Observation } from '../release/observation.ts';
+
+/** A revision that has been checked. */
+export interface CheckedChange extends Revisions {
+  plan: Effect[];
+  pendingApproval: PendingApproval;
+  /** Set if the revision must not be applied yet. */
+  hold?: Hold;
+}
+
+export interface ChangeRequest {
+  verb: 'install' | 'upgrade' | 'rollback';
+  /** The objects that the release has. They may be left out unless `mayLoseData`. */
+  before: ManifestObject[];
+  record: ReleaseRecord;
+  runsHooks: boolean;
+  withDryRun: boolean;
+}
+
+/** Throws a `Refusal` for what no approval can allow. It changes nothing. */
+export async function checkChange(
+  observation: Observation,
+  renderer: Renderer,
+  { verb, before, record, runsHooks, withDryRun }: ChangeRequest,
+): Promise<CheckedChange> {
+  const { watch, live, status, own } = observation;
+  const { scope } = renderer;
+  const isRollback = verb === 'rollback';
+  // A document that is too large to parse cannot be checked. It must not block the way back, though.
+  const after = await withRefs(await (isRollback ? loadObjects : loadAllObjects)(record.manifest), scope);
+  const allHooks = await withRefs(await loadHooks(record), scope);
+  const runs = ({ object }: ManifestObject): boolean =>
+    runsHooks && hookEventsOf(object.metadata).some((event) => event.endsWith(`-${verb}`));
+  if (!isRollback) {
+    const isKnown = among([...(live?.deployed.objects.map(({ ref }) => ref) ?? []), ...(status.inventory ?? [])]);
+    const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
+    await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, own?.values ?? {}]);
+  }
+  for (const { entry: ref, live } of await findLive(
+    allHooks.filter(runs).map(({ ref }) => ref),
+    scope,
+  )) {
+    const conflict = conflictOf(scope, { ref, live, isHook: true });
+    if (conflict) throw conflict;
+  }
+
+  const revisions = { before, after, hooks: allHooks.filter((hook) => runs(hook) || !isSecret(hook.ref)) };
+  const renderAgain = isRollback
+    ? undefined
+    : async (): Promise<KubeObject[]> => objectsOfRecords([await renderer.render()]);
+  const plan = await planChange(revisions, { watch, scope, isRollback, withDryRun, renderAgain });
+  const pendingApproval = pendingApprovalOf(observation, plan);
+  // A rollback after a failure is never held.
+  const hold =
+    isRollback && !followsRollbackTo(observation) ? undefined : approvalHold({ ...observation, pendingApproval });
+  return { ...revisions, hooks: allHooks, plan, pendingApproval, hold };
+}

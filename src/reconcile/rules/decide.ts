@@ -1,0 +1,132 @@
+// The rules folder is the pure part of the loop: what the release should be, what holds it, what to do next, and what
+// status says. The operator and `chartwright diff` share it.
+import { decideExpansion, decideLeftovers } from '../../data/decide-data.ts';
+import { decideRecreation } from '../../data/missing.ts';
+import { decideIdleCalls, decideValuesCall, lacksValuesAnswer } from '../../functions/decide-calls.ts';
+import { isPending, lastGoodOf } from '../../helm/history.ts';
+import type { Revision } from '../../helm/revision.ts';
+import { decideRunBefore } from '../../operations/rules/before.ts';
+import { decideRuns } from '../../operations/rules/decide-runs.ts';
+import { notBefore, type WaitAction } from '../../release/action.ts';
+import { isMadeFrom } from '../../release/desired.ts';
+import { nextTryAt } from '../../release/failure.ts';
+import { followsRollbackTo, isInSync, type Observation } from '../../release/observation.ts';
+import { hasFinalizer, isDeleting } from '../../release/resource.ts';
+import { rowOf, type Action } from '../actions/table.ts';
+import { decideHealth, decideOwnerRemoval, decideRelabel, decideUpkeep, decideVerified } from './decide-upkeep.ts';
+import { revisionsToPrune } from './history-limit.ts';
+import { holdsOf, lockHold, requestedRevisionOf } from './holds.ts';
+
+/** A rule answers with its action if that is due, or with the time at which it will be. */
+type Rule = (observation: Observation) => Decision | undefined;
+
+export type Decision = Action | WaitAction;
+
+/** The first action that is due, and that no hold stops, is the one to run. */
+const RULES: Rule[] = [
+  ({ resource }) => (hasFinalizer(resource) ? undefined : { type: 'add-finalizer' }),
+  decideOwnerRemoval,
+  decideUnlock,
+  // What earlier revisions have left comes before helm runs again, which would hide the need for it.
+  decideExpansion,
+  decideLeftovers,
+  decideHistoryPruning,
+  decideRecreation,
+  decideRollback,
+  decideValuesCall,
+  decideDeploy,
+  decideUpkeep,
+  decideVerified,
+  decideHealth,
+  decideRelabel,
+  decideRuns,
+  // An object that changes all the time must not keep a function's answer from being deployed.
+  decideIdleCalls,
+];
+
+const DELETION_RULES: Rule[] = [decideDeletion, decideRuns];
+
+/** Chooses the one next action for a resource. If there is none, the first of its holds is what it waits for. */
+export function decide(observation: Observation): Decision {
+  const { resource, ownership } = observation;
+  const holds = holdsOf(observation);
+  const times = holds.map(({ until }) => until);
+  const rules = isDeleting(resource) ? DELETION_RULES : ownership.type === 'conflict' ? [] : RULES;
+  for (const rule of rules) {
+    const decision = rule(observation);
+    if (decision?.type === 'wait') times.push(decision.until);
+    if (!decision || decision.type === 'wait') continue;
+    const { work = [], followsRuns } = rowOf(decision);
+    if (holds.some(({ stops }) => work.some((each) => stops.includes(each)))) continue;
+    return (followsRuns && decideRunBefore(observation)) || decision;
+  }
+  const until = Math.min(...times.map((time) => time ?? Infinity));
+  return { type: 'wait', wait: holds[0], until: until === Infinity ? undefined : until };
+}
+
+function decideUnlock(observation: Observation): Action | undefined {
+  const latest = observation.history.at(-1);
+  return latest && isPending(latest) && !lockHold(observation) ? { type: 'unlock', revision: latest } : undefined;
+}
+
+function decideHistoryPruning({
+  history,
+  watch,
+  annotations,
+  isPruningDue,
+  ownership,
+}: Observation): Action | undefined {
+  const overLimit = isPruningDue && ownership.type === 'ours' ? revisionsToPrune(history, watch.maxHistory) : [];
+  const revisions = overLimit.filter(({ number }) => number !== annotations.rollbackTo);
+  return revisions.length > 0 ? { type: 'prune-history', revisions } : undefined;
+}
+
+function decideRollback(observation: Observation): Decision | undefined {
+  const { ownership, failures, watch, now } = observation;
+  if (ownership.type !== 'ours') return undefined;
+  const to = followsRollbackTo(observation) ? requestedRevisionOf(observation) : automaticRollbackTarget(observation);
+  const at = nextTryAt(failures.rollback, watch.retries);
+  return to && (at <= now ? { type: 'rollback', to } : notBefore(at));
+}
+
+/** The revision to go back to after a failure, if the watch asks for rollbacks. */
+function automaticRollbackTarget({ history, watch, desired, failures, status }: Observation): Revision | undefined {
+  const latest = history.at(-1);
+  const good = lastGoodOf(history);
+  if (!latest || !good) return undefined;
+  if (failures.healthCheck && watch.rollbackOnUnhealthy) {
+    return history.find(({ number }) => number === good.healthCheck?.fallback);
+  }
+  if (latest.status !== 'failed' || !watch.rollbackOnFailure) return undefined;
+  // An upgrade that a crash interrupted is run again instead. A rollback would delete what it created.
+  const wasInterrupted = latest.origin === 'deploy' && failures.deploy === undefined;
+  const mayStillBeDesired = !desired.payload && status.lastFailure?.revision !== latest.number;
+  return wasInterrupted && (isMadeFrom(latest, desired.inputs) || mayStillBeDesired) ? undefined : good;
+}
+
+/** Whether to adopt, install or upgrade. */
+function decideDeploy(observation: Observation): Decision | undefined {
+  const { history, ownership, desired, failures, own, watch, rollout, now } = observation;
+  const adopted = ownership.type === 'adoptable' ? history.at(-1) : undefined;
+  if (followsRollbackTo(observation) || lacksValuesAnswer(observation)) return undefined;
+  if (!desired.payload || (!adopted && isInSync(observation))) {
+    const { nextWindow } = rollout.status ?? {};
+    return nextWindow ? notBefore(Date.parse(nextWindow)) : undefined;
+  }
+  const at = nextTryAt(failures.deploy, watch.retries);
+  if (at > now) return notBefore(at);
+  if (own?.notGenerated.length) return { type: 'generate-values' };
+  return adopted ? { type: 'adopt', revision: adopted } : { type: lastGoodOf(history) ? 'upgrade' : 'install' };
+}
+
+function decideDeletion(observation: Observation): Decision | undefined {
+  const { resource, ownership, deletionPolicy, history, watch, failures, now } = observation;
+  if (!hasFinalizer(resource)) return undefined;
+  if (observation.isCleanedUp || ownership.type === 'conflict') return { type: 'remove-finalizer' };
+  const at = nextTryAt(failures.uninstall, Infinity);
+  if (at > now) return notBefore(at);
+  if (deletionPolicy === 'orphan') return { type: 'orphan' };
+  // Helm can uninstall a pending release, but cannot render the steps of an operation for it.
+  const mustBeUnlocked = watch.operations.length > 0 && history.at(-1)?.status.startsWith('pending-');
+  return (mustBeUnlocked && decideUnlock(observation)) || { type: 'uninstall' };
+}
