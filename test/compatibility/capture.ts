@@ -6,7 +6,8 @@ import { stringify } from 'yaml';
 import { sharedCluster } from '../support/cluster.ts';
 import { projectFolder } from '../support/generated-project.ts';
 import { tools } from '../support/tools.ts';
-import { createInstallation, installCrds, KINDS } from './installation.ts';
+import { formatNamed } from './formats.ts';
+import { createInstallation, installCrds } from './installation.ts';
 import { commandsAndFlags, eventsIn, metricsIn, statusCommandFields } from './offered.ts';
 import { playScenario } from './scenario.ts';
 import { readState } from './stored-state.ts';
@@ -15,20 +16,21 @@ test('capture a release', async () => {
   const { RELEASED_BUILD, FIXTURE } = process.env;
   if (!RELEASED_BUILD || !FIXTURE) throw new Error('set RELEASED_BUILD and FIXTURE, as README.md in this folder says');
   tools.chartwright = path.resolve(RELEASED_BUILD);
-  const fixture = path.join(import.meta.dirname, 'fixtures', FIXTURE);
-  const write = (name, value) => projectFolder(fixture).write(name, stringify(value, { lineWidth: 0 }));
+  const format = formatNamed(FIXTURE);
+  const write = (name, value) => projectFolder(format.folder).write(name, stringify(value, { lineWidth: 0 }));
 
-  await captureProject(fixture);
+  await captureProject(format);
   const cluster = sharedCluster();
-  await installCrds(cluster, fixture);
-  const installation = await createInstallation({ cluster, fixture, namespace: FIXTURE });
+  await installCrds(cluster, format);
+  const installation = await createInstallation({ cluster, format, namespace: FIXTURE });
   const operator = await playScenario(installation);
   const metrics = metricsIn(await operator.metrics());
   await operator.stop();
 
-  const { resources, records, objects } = await readState(installation);
+  const { resources, runs, records, objects } = await readState(installation);
   write('stored/origin.yaml', { repositoryUrl: installation.repositoryUrl });
   write('stored/resources.yaml', resources.map(withoutBookkeeping));
+  write('stored/runs.yaml', runs.map(withoutBookkeeping));
   write('stored/records.yaml', shareCharts(records).map(withoutBookkeeping));
   write('stored/objects.yaml', objects.map(withoutBookkeeping));
   write('offered/commands.yaml', await commandsAndFlags());
@@ -37,16 +39,18 @@ test('capture a release', async () => {
   write('offered/status-command.yaml', await statusCommandFields(installation));
 });
 
-async function captureProject(fixture) {
+async function captureProject(format) {
   const project = projectFolder();
-  const [first, ...others] = KINDS;
-  const api = ['--group', path.basename(fixture), '--domain', 'example.test', '--version', 'v1'];
-  await project.run('init', '--helm-chart', path.join(fixture, 'chart'), ...api, '--kind', first);
+  const [first, ...others] = format.watches;
+  const api = ['--group', format.name, '--domain', 'example.test', '--version', 'v1'];
+  await project.run('init', '--helm-chart', path.join(format.folder, 'chart'), ...api, '--kind', first.kind);
   const [{ group, version, chart }] = project.yaml('watches.yaml');
-  project.edit('watches.yaml', (text) => text + stringify(others.map((kind) => ({ group, version, kind, chart }))));
+  // Of a watch's other keys, these two shape the CRDs.
+  const watches = others.map(({ kind, expose, operations }) => ({ group, version, kind, chart, expose, operations }));
+  project.edit('watches.yaml', (text) => text + stringify(watches));
   await project.run('generate');
-  rmSync(path.join(fixture, 'project'), { recursive: true, force: true });
-  cpSync(project.folder, path.join(fixture, 'project'), { recursive: true });
+  rmSync(path.join(format.folder, 'project'), { recursive: true, force: true });
+  cpSync(project.folder, path.join(format.folder, 'project'), { recursive: true });
 }
 
 function withoutBookkeeping(object) {

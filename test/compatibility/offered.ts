@@ -33,19 +33,19 @@ export function metricsIn(text) {
   return unique([...types, ...samples]).filter((entry) => !entry.startsWith('process_open_fds'));
 }
 
-/** The type and reason of the resources' events. Those of waiting for a dependency depend on timing. */
+/** The type and reason of the resources' events. Those of waiting for a dependency or a run depend on timing. */
 export async function eventsIn({ list }) {
   const events = (await list('Event')).filter(({ source }) => source.component === 'chartwright');
-  const certain = events.filter(({ reason }) => reason !== 'DependencyNotReady');
+  const certain = events.filter(({ reason }) => !['DependencyNotReady', 'OperationRunning'].includes(reason));
   return unique(certain.map(({ type, reason }) => `${type} ${reason}`));
 }
 
 /** The fields that `chartwright status --output json` prints for all resources, and for one. */
-export async function statusCommandFields({ cluster, namespace }) {
+export async function statusCommandFields({ cluster, format, namespace }) {
   const flags = ['--kubeconfig', cluster.kubeconfig, '--namespace', namespace, '--output', 'json'];
   const print = async (...args) =>
     JSON.parse((await execaNode(tools.chartwright, ['status', ...flags, ...args])).stdout);
-  const leaves = leavesOf({ all: await print(), one: await print('site/healthy') });
+  const leaves = leavesOf({ all: await print(), one: await print(`site.${format.group}/healthy`) });
   return unique(leaves.map(([field, value]) => `${field} ${typeof value}`));
 }
 

@@ -1,0 +1,41 @@
+// Where today's operator differs on purpose from a released one. Give each entry a comment that says why no user is harmed.
+
+const ACCEPTED = {
+  /** Facts of the released watches.schema.json that today's lacks, each with the formats that had it. */
+  watchKeys: {
+    // `retries` is still 3 by default, except for a change that cannot succeed. A schema's default cannot say that.
+    'items.properties.retries.default: 3': [1],
+  },
+
+  /** Reasons of conditions and of runs that no longer exist. */
+  conditionReasons: {},
+
+  /** Reasons of events that no longer exist. */
+  eventReasons: {},
+
+  /** What the released `generate` wrote and today's does not, as `FILE: FACT`. Additions need no entry. */
+  generatedFacts: {},
+
+  /** The actions that today's operator may count when it opens the stored state, as `KIND ACTION`. */
+  actions: {
+    // The status function is called again, because restoring gives the release's objects new resource versions.
+    'ComputedSite call-function': [2],
+  },
+
+  /** Stored objects whose owner references and annotations today's operator may change, as `KIND NAME`. */
+  patchedObjects: {
+    // These hold data or its password. Without an owner reference, the garbage collector cannot delete them.
+    'PersistentVolumeClaim plain-first': [2],
+    'PersistentVolumeClaim retaining-second': [2],
+    'Secret plain-first': [2],
+    'Secret retaining-second': [2],
+    'StatefulSet plain-db': [2],
+  },
+};
+
+/** The entries of one list that apply to a format, sorted. */
+export function acceptedFor(format, list) {
+  return Object.keys(ACCEPTED[list])
+    .filter((entry) => ACCEPTED[list][entry].includes(format.number))
+    .sort();
+}
