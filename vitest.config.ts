@@ -1,25 +1,44 @@
 import { defineConfig } from 'vitest/config';
 
+/** The tests that run a program, such as helm or the bundled command, but need no cluster. */
+const INTEGRATION = [
+  'test/binaries/**/*.test.ts',
+  'test/chart-sources/{cache,cosign,index-file,local-feed,provenance,registry,repository,snapshot}.test.ts',
+  'test/compatibility/**/*.test.ts',
+  'test/formats/{helm-yaml,version-range}.test.ts',
+  'test/generate/{bundle,generate,init,operations,remote,validate}.test.ts',
+  'test/helm/workspace.test.ts',
+  'test/manager/metrics.test.ts',
+  'test/objects/patches.test.ts',
+  'test/redact/helm-errors.test.ts',
+  'test/release/functions.test.ts',
+  // It is pure, but alone would take half of the time that `fast` should.
+  'test/rollout/model.test.ts',
+  'test/sandbox/sample-charts.test.ts',
+  'test/values/overrides.test.ts',
+];
+/** Each project names it, because a global setup of the root would also run for `fast`. */
+const TOOLS_SETUP = 'test/support/global-setup.ts';
+const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000 } } };
+
 export default defineConfig({
   test: {
-    globalSetup: 'test/support/global-setup.ts',
     maxWorkers: 2,
     projects: [
       {
         test: {
-          name: 'unit',
+          name: 'fast',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/e2e/**', 'test/node/**'],
-          testTimeout: 60_000,
-          hookTimeout: 60_000,
-          expect: { poll: { timeout: 30_000 } },
+          exclude: [...INTEGRATION, 'test/e2e/**', 'test/node/**'],
+          ...TIMEOUTS,
         },
       },
+      { test: { name: 'integration', include: INTEGRATION, globalSetup: TOOLS_SETUP, ...TIMEOUTS } },
       {
         test: {
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
-          globalSetup: 'test/support/e2e-setup.ts',
+          globalSetup: [TOOLS_SETUP, 'test/support/e2e-setup.ts'],
           testTimeout: 180_000,
           maxConcurrency: 12,
           hookTimeout: 240_000,

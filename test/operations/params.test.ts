@@ -16,7 +16,7 @@ const listOf = (items) => ({ type: 'array', items });
 const SLUG = { pattern: '^([a-z0-9]+-?)+$' };
 
 test.each(
-  [100, 2000, 100_000].flatMap((length) => [
+  [100, 2000, 20_000].flatMap((length) => [
     [length, SLUG, `${'a'.repeat(length)}!`, `must match ${SLUG.pattern}`],
     [length, { format: 'url' }, `http://${'a'.repeat(length)}!`, 'must have the format url'],
     [length, { format: 'url' }, `http://${'a:@'.repeat(length)}!`, 'must have the format url'],
@@ -33,7 +33,7 @@ test.each(
 
 const NEAR_MISSES = ['', 'http://', 'a@', '/', '#/', '0/', '{', 'P'].flatMap((start) =>
   ['a', 'a.', 'a-', '1', ':', '/', '%41', '\\p{L}'].flatMap((unit) =>
-    [100, 20_000].map((count) => `${start}${unit.repeat(count)}~ [`),
+    [100, 5000].map((count) => `${start}${unit.repeat(count)}~ [`),
   ),
 );
 

@@ -6,7 +6,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { afterAll, inject } from 'vitest';
 
 /** The paths of `helm3`, `helm4`, `kubectl` and `chartwright`, which is the bundled command. */
-export const tools = inject('tools');
+export const tools = inject('tools') ?? new Proxy({}, { get: refuseTool });
+
+function refuseTool(_, name) {
+  throw new Error(`A test of the project "fast" cannot run ${name}. Add its file to INTEGRATION in vitest.config.ts`);
+}
 
 const cleanUps = [];
 afterAll(async () => {
