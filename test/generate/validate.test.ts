@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { initProject, projectFolder, testChart } from '../support/generated-project.ts';
 import { startRepository } from '../support/repository.ts';
@@ -111,6 +112,21 @@ test('judges a sample by a CRD that the user owns, and not by the schema of a su
     expect.stringMatching(/typed.yaml:5: spec.replicas must be at most 3/),
     expect.stringMatching(/typed.yaml:6: spec.off is not a field/),
   ]);
+});
+
+test('refuses text for a replica count, and gives permissions for a hook that has only generateName', async () => {
+  const project = original.copy();
+  const templates = {
+    web: 'apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: {{ .Values.count }}\n',
+    hook: `{{ dict "apiVersion" "batch/v1" "kind" "CronJob" "metadata" (dict "generateName" "a-" "annotations" (dict "helm.sh/hook" "pre-install")) | toJson }}`,
+  };
+  for (const [name, text] of Object.entries(templates)) project.write(`helm-charts/typed/templates/${name}.yaml`, text);
+  project.edit('helm-charts/typed/values.yaml', (text) => `${text}count: 1\n`);
+  rmSync(project.at('helm-charts/typed/values.schema.json'));
+  await project.run('generate');
+  expect(project.yaml('config/rbac/role.yaml').rules.flatMap(({ resources }) => resources)).toContain('cronjobs');
+  project.write('config/samples/typed.yaml', sample('  count: three'));
+  expect((await project.attempt('validate')).stderr).toContain('typed.yaml:5: spec.count must be a whole number');
 });
 
 test('a new kind gets its own release names, and warnings of what tenants could reach', async () => {
