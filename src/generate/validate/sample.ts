@@ -1,3 +1,4 @@
+import { OBJECT_NAME } from '../../api/references.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { isJsonObject, toDottedPath, valueAt, type Json, type JsonObject, type JsonPath } from '../../formats/json.ts';
 import { releaseNameOf } from '../../helm/release-name.ts';
@@ -31,7 +32,6 @@ interface SampleContext extends Api {
   warn: (message: string) => void;
 }
 
-const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
 const TOP_KEYS = ['apiVersion', 'kind', 'metadata', 'spec', 'status'];
 
 /**
