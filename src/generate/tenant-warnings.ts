@@ -17,9 +17,10 @@ export function tenantWarningsOf(watch: Watch, chart: ChartContents): string[] {
   const kinds = watch.releaseNamespace
     ? []
     : found(KIND, chartsIn(chart)).filter((kind) => builtInKind(kind)?.clusterScoped && kind !== REMOVED_KIND);
+  const reach = watch.releaseNamespace ? 'any namespace' : 'its namespace';
   const warnings = [
     values.length > 0 &&
-      `with ${values.join(' or ')}, whoever can write a ${watch.kind} can create objects in any namespace, as the operator. List the values that they may set under "expose" in watches.yaml`,
+      `with ${values.join(' or ')}, whoever can write a ${watch.kind} can create objects in ${reach}, with the operator's permissions. List the values that they may set under "expose" in watches.yaml`,
     kinds.length > 0 &&
       `the chart of ${watch.kind} can create cluster-scoped objects (${kinds.join(', ')}). Unless their names include the namespace, two resources of the same name in different namespaces conflict`,
   ];

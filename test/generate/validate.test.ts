@@ -132,7 +132,7 @@ test('refuses text for a replica count, and gives permissions for a hook that ha
 test('a new kind gets its own release names, and warnings of what tenants could reach', async () => {
   const project = original.copy();
   expect((await project.run('create', 'api', '--helm-chart', testChart('workbench'))).stderr).toMatch(
-    /with extraObjects, whoever can write a Workbench can create objects in any namespace/,
+    /with extraObjects, whoever can write a Workbench can create objects in its namespace, with the operator's/,
   );
   expect((await project.run('create', 'api', '--helm-chart', testChart('sprawling'))).stderr).toMatch(
     /can create cluster-scoped objects \(.*ClusterRole/,
