@@ -6,9 +6,11 @@ import { messageOf } from '../formats/errors.ts';
 import { parseOciReference } from '../formats/oci-reference.ts';
 import { loadWatches } from '../watches/load.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
+import { entryTextOf, findDrawnValues, renderOrNone } from './drawn-values.ts';
 import { kindOf, toDnsLabel } from './names.ts';
 import { toYaml, writeFiles, type Files } from './project/files.ts';
 import type { Api, Project } from './project/project.ts';
+import { PLACEHOLDER_RELEASE_NAME } from './rbac/render-variants.ts';
 import type { LoadedChart, ChartLoader } from './chart-loader.ts';
 import { tenantWarningsOf } from './tenant-warnings.ts';
 
@@ -110,7 +112,21 @@ export async function prepareApi(
   const copy = inPlace || project.remote ? [] : chart.rawFiles;
   const files: Files = new Map(copy.map(({ name, data }) => [`${chartFolder}/${name}`, data]));
   const warnings = [...(project.remote ? await fetchWarnings(loader, watch) : []), ...tenantWarningsOf(watch, chart)];
-  return { watch, chart, files, chartFolder, entry: entryFor(chartFolder), warnings };
+  const api = { watch, chart, files, chartFolder, entry: entryFor(chartFolder), warnings };
+  return hasClaims(chart) ? withGeneratedValues(loader, api) : api;
+}
+
+async function withGeneratedValues(loader: ChartLoader, api: NewApi): Promise<NewApi> {
+  const release = { release: PLACEHOLDER_RELEASE_NAME, values: {} };
+  const first = await renderOrNone(loader, api, release);
+  const { entries, warnings } = await findDrawnValues(loader, api, { ...release, first });
+  const lines = entries.map((entry) => `    - ${entryTextOf(entry)}\n`).join('');
+  return {
+    ...api,
+    watch: { ...api.watch, generatedValues: entries },
+    entry: `${api.entry}${lines && `${GENERATED_VALUES}${lines}`}`,
+    warnings: [...api.warnings, ...warnings],
+  };
 }
 
 /** Unless the flags choose a version, it is pinned: the CRD and the roles are generated for this version of the chart. */
@@ -141,6 +157,10 @@ const SAFE_UPGRADES = `  # An upgrade that does not become healthy within the ti
 
 const KEEP_DATA = `  # Deleting a resource leaves its volumes and Secrets, and a new resource of that name takes them back.
   deletionPolicy: keep-data
+`;
+
+const GENERATED_VALUES = `  # The chart would draw these at random. The operator draws them once, so that they stay with the data.
+  generatedValues:
 `;
 
 function hasClaims(chart: LoadedChart): boolean {

@@ -36,7 +36,7 @@ export function drawnKeysOf(
 }
 
 /** The decoded text of each `SECRET/KEY`. If several Secrets have one name, their texts are joined. */
-function secretTextsOf(objects: KubeObject[]): Map<string, string> {
+export function secretTextsOf(objects: KubeObject[]): Map<string, string> {
   const texts = new Map<string, string>();
   for (const secret of objects.filter(isSecret)) {
     for (const [key, text] of Object.entries(secretDataIn(secret))) {

@@ -26,6 +26,7 @@ import { checkIsRemote, isRemoteProject } from '../project/remote.ts';
 import { createValuesBuilder } from '../render.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { missingTemplateWarnings } from '../step-templates.ts';
+import { missingKeyWarnings } from './missing-keys.ts';
 import { checkSample } from './sample.ts';
 import { checkSteps } from './steps.ts';
 import { checkWatchValues } from './watch-values.ts';
@@ -78,7 +79,10 @@ export async function validate(
       for (const sample of samples.manifests.filter((manifest) => isOfKind(manifest, watch))) {
         for (const { path: steps, message } of specWarningsOf(sample.object.spec, { watch, over, keys }))
           warnings.push(`${sample.file}:${sample.lineOf(['spec', ...steps])}: ${message}`);
-        errors.push(...(await checkSample(loader, sample, context)));
+        const sampleErrors = await checkSample(loader, sample, context);
+        errors.push(...sampleErrors);
+        for (const message of sampleErrors.length > 0 ? [] : await missingKeyWarnings(loader, sample.object, context))
+          warnings.push(`${sample.file}:${sample.lineOf(['spec'])}: ${message}`);
       }
       if (watch.operations.length === 0) continue;
       const first = samples.manifests.find((manifest) => isOfKind(manifest, watch))?.object;
