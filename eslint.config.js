@@ -7,6 +7,33 @@ import typescript from 'typescript-eslint';
 const CONCURRENT_TEST =
   'CallExpression:matches([callee.property.name="concurrent"], [callee.callee.object.property.name="concurrent"])';
 
+/** The files that may write to the cluster. Apart from the guard's, none writes an object of a release. */
+const WRITERS = [
+  'src/guard/{writer,helm-access}.ts',
+  'src/{kube,sandbox}/**',
+  // Release records, and stored charts.
+  'src/helm/records.ts',
+  'src/reconcile/store/secret-files.ts',
+  // The resource itself, and its runs.
+  'src/reconcile/{write-status,actions/finalizer}.ts',
+  'src/operations/{run-actions,write-run}.ts',
+  'src/inspect/operate/operate.ts',
+  // The Lease, reviews of tokens, and a dry run of `kubectl apply`.
+  'src/manager/{election/lease,metrics/access}.ts',
+  'src/inspect/diff/dry-run-apply.ts',
+];
+
+/** It goes by the type, so that it holds whatever a variable is called. */
+const guardedWrites = {
+  create: (context) => ({
+    'MemberExpression[property.name=/^(create|replace|patch|delete|call|send)$/]'(node) {
+      const type = context.sourceCode.parserServices.getTypeAtLocation(node.object).getNonNullableType();
+      if (['KubeClient', 'Transport'].includes(type.getSymbol()?.name))
+        context.report({ node, message: "Write a release's objects with a ReleaseWriter, which asks the guard." });
+    },
+  }),
+};
+
 export default defineConfig(
   { ignores: ['dist'] },
   js.configs.recommended,
@@ -23,6 +50,12 @@ export default defineConfig(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
+  },
+  {
+    files: ['src/**/*.ts'],
+    ignores: WRITERS,
+    plugins: { chartwright: { rules: { 'guarded-writes': guardedWrites } } },
+    rules: { 'chartwright/guarded-writes': 'error' },
   },
   {
     files: ['test/**/*.ts'],

@@ -1,3 +1,4 @@
+import type { ObjectRef } from '../api/status.ts';
 import { conflictOf } from '../guard/guard.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { isCustom, type KubeObject } from '../kube/object.ts';
@@ -18,6 +19,8 @@ import { hasData } from './retained.ts';
 
 /** What a change is checked with. */
 export interface DataCheck extends PlanContext {
+  /** What earlier changes have retained. Going back to it needs the passwords too. */
+  retained: ObjectRef[];
   /** Whether to send the changed objects to the API server as a dry run. */
   withDryRun: boolean;
   /** Undefined for a rollback, which is not rendered. */
@@ -37,7 +40,7 @@ export async function planChange(revisions: Revisions, check: DataCheck): Promis
   const { watch, renderAgain } = check;
   const all = [...revisions.before, ...revisions.after, ...revisions.hooks];
   const holdsData = hasData(
-    all.map(({ ref }) => ref),
+    [...all.map(({ ref }) => ref), ...check.retained],
     all.some(({ object }) => usesClaims(object)),
     watch,
   );

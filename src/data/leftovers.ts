@@ -12,6 +12,7 @@ import { isSecret } from '../redact/secret-data.ts';
 import type { ActionResult } from '../release/action.ts';
 import { isProtected } from '../watches/kinds.ts';
 import { usesClaims } from './mounts.ts';
+import { refsWith, type Effect } from './plan/effect.ts';
 import { findUnused, hasData, markRetained, partOf, retainedEvents } from './retained.ts';
 
 /**
@@ -69,6 +70,20 @@ export async function deleteAllButData(input: ActionInput, objects: LiveEntry[])
     (isProtected(entry, watch) || (keepsSecrets && isSecret(entry))) && belongsTo(live.metadata, scope.release);
   const kept = objects.filter(stays).map(({ entry }) => entry);
   const retained = uniqueRefs([...earlier, ...kept]);
-  await untilDone(async () => writerOf(input, 'clean-up', { retained }).deleteAll(await findLive(refs, scope)));
+  await deleteDropped(input, refs, retained);
   return { retained, events: retainedEvents(kept) };
+}
+
+/** An install that rebuilds lost records deletes nothing, and no earlier record tells later what it has dropped. */
+export async function finishRebuild(input: ActionInput, plan: Effect[]): Promise<ActionResult> {
+  const found = refsWith(plan, 'retain');
+  const retained = uniqueRefs([...input.observation.retained, ...found]);
+  await markRetained(input, found);
+  await deleteDropped(input, refsWith(plan, 'delete'), retained);
+  return { retained, events: retainedEvents(found) };
+}
+
+function deleteDropped(input: ActionInput, refs: ObjectRef[], retained: ObjectRef[]): Promise<unknown> {
+  const writer = writerOf(input, 'clean-up', { retained });
+  return untilDone(async () => writer.deleteAll(await findLive(refs, releaseScopeOf(input.context))));
 }

@@ -80,7 +80,12 @@ export class KubeClient {
 
   /** Reads one object. Resolves with undefined if it does not exist. */
   get<Result = KubeObject>(path: string): Promise<Result | undefined> {
-    return this.call<Result>({ method: 'GET', path }).catch(ignoring(404));
+    return this.read<Result>(path).catch(ignoring(404));
+  }
+
+  /** The same, but fails if it does not exist. */
+  read<Result = KubeObject>(path: string): Promise<Result> {
+    return this.call({ method: 'GET', path });
   }
 
   /** Reads a response that is not JSON, such as a container's log. */

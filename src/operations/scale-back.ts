@@ -7,6 +7,7 @@ import { pathOf } from '../kube/object.ts';
 import { describe } from '../objects/manifest.ts';
 import type { StepContext } from './context.ts';
 import { apiOf } from './live-objects.ts';
+import { setScaledOfEarlierRun } from './write-run.ts';
 
 /** The workloads that lack their earlier replicas. One that has been created anew since the run scaled it has them. */
 export async function stillScaled(context: StepContext): Promise<ScaledWorkload[]> {
@@ -53,9 +54,4 @@ export async function isContinued({ run, api, services }: StepContext): Promise<
   const { namespace, name } = run.metadata;
   const runs = await services.client.list<Run>(pathOf(api, { namespace }));
   return runs.some(({ status }) => status?.continues === name && status.phase === 'Running');
-}
-
-function setScaledOfEarlierRun({ run, api, services }: StepContext, scaled: ScaledWorkload[] | null): Promise<unknown> {
-  const path = pathOf(api, { namespace: run.metadata.namespace, name: run.status?.continues });
-  return services.client.patch(`${path}/status`, { status: { scaled } }).catch(ignoring(404));
 }

@@ -1,8 +1,9 @@
 // Every write names the version of the run that it was decided from, so two operators never both act on one state.
-import type { Run, RunStatus } from '../api/runs.ts';
+import type { Run, RunStatus, ScaledWorkload } from '../api/runs.ts';
 import { canonicalJson } from '../formats/json.ts';
+import { ignoring } from '../kube/api-error.ts';
 import { pathOf } from '../kube/object.ts';
-import type { RunContext } from './context.ts';
+import type { RunContext, StepContext } from './context.ts';
 import { finishedStatus, type Outcome } from './run-status.ts';
 
 /** Stores these fields of the run's status. Returns whether they differed. */
@@ -44,4 +45,12 @@ export async function finish(context: RunContext, outcome: Outcome, fields: RunS
     result: hasSucceeded ? 'success' : 'failure',
     seconds,
   });
+}
+
+export function setScaledOfEarlierRun(
+  { run, api, services }: StepContext,
+  scaled: ScaledWorkload[] | null,
+): Promise<unknown> {
+  const path = pathOf(api, { namespace: run.metadata.namespace, name: run.status?.continues });
+  return services.client.patch(`${path}/status`, { status: { scaled } }).catch(ignoring(404));
 }

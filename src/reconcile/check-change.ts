@@ -47,7 +47,7 @@ export async function checkChange(
   renderer: Renderer,
   { verb, before, record, runsHooks, withDryRun }: ChangeRequest,
 ): Promise<CheckedChange> {
-  const { watch, live, status, own } = observation;
+  const { watch, live, status, own, retained } = observation;
   const { scope } = renderer;
   const isRollback = verb === 'rollback';
   // A document that is too large to parse cannot be checked. It must not block the way back, though.
@@ -72,7 +72,7 @@ export async function checkChange(
   const renderAgain = isRollback
     ? undefined
     : async (): Promise<KubeObject[]> => objectsOfRecords([await renderer.render()]);
-  const plan = await planChange(revisions, { watch, scope, isRollback, withDryRun, renderAgain });
+  const plan = await planChange(revisions, { watch, scope, retained, isRollback, withDryRun, renderAgain });
   const pendingApproval = pendingApprovalOf(observation, plan);
   // A rollback after a failure is never held.
   const hold =

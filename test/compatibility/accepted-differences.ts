@@ -5,13 +5,18 @@ const ACCEPTED = {
   watchKeys: {
     // `retries` is still 3 by default, except for a change that cannot succeed. A schema's default cannot say that.
     'items.properties.retries.default: 3': [1],
+    // The default is `hold`, which keeps all that `keep` does. CHANGELOG.md has the upgrade step.
+    'items.properties.dataProtection.default: keep': [2],
   },
 
   /** Reasons of conditions and of runs that no longer exist. */
   conditionReasons: {},
 
   /** Reasons of events that no longer exist. */
-  eventReasons: {},
+  eventReasons: {
+    // A former leader's helm can no longer write, so there is nothing to report.
+    Superseded: [2],
+  },
 
   /** What the released `generate` wrote and today's does not, as `FILE: FACT`. Additions need no entry. */
   generatedFacts: {},

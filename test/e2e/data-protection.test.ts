@@ -8,6 +8,7 @@ import {
   DELETES_CLAIMS,
   job,
   liveUid,
+  mounting,
   retainedBy,
   secret,
   statefulSet,
@@ -16,10 +17,10 @@ import { conditionOf, configMap, KEEP, project } from '../support/project.ts';
 import { eventually, tools, until } from '../support/tools.ts';
 
 const WATCHES = {
-  App: { protectedKinds: ['secret'] },
-  Held: { dataProtection: 'hold' },
+  App: { dataProtection: 'keep', protectedKinds: ['secret'] },
+  Held: {},
   Plain: { dataProtection: 'off' },
-  Recreating: { recreate: ['Job.batch', 'StatefulSet'] },
+  Recreating: { dataProtection: 'keep', recreate: ['Job.batch', 'StatefulSet'] },
   Impatient: { rollbackOnUnhealthy: true, timeout: '4s' },
 };
 const HELD = { kind: 'Held' };
@@ -40,7 +41,7 @@ describe.for(['helm3', 'helm4'])('under %s', (helm) => {
     'a claim that an upgrade drops stays without an owner, and going back takes it over again',
     async () => {
       const app = await fixture.apply('renamed', only(claim('old')));
-      const { metadata } = await app.ready(1);
+      await app.ready(1);
       const uid = await uidOf('old');
 
       await app.edit(only(claim('new')));
@@ -48,12 +49,13 @@ describe.for(['helm3', 'helm4'])('under %s', (helm) => {
       await app.event('Retained', /PersistentVolumeClaim old$/);
       expect(await uidOf('old')).toBe(uid);
       expect((await metadataOf('old')).ownerReferences).toBeUndefined();
+      expect((await metadataOf('old')).annotations).toMatchObject(KEEP.annotations);
 
       await app.edit(only(claim('old')));
       expect(retainedBy(await app.ready(3))).toEqual(['new']);
       const { ownerReferences, annotations } = await metadataOf('old');
-      expect([await uidOf('old'), ownerReferences[0].uid]).toEqual([uid, metadata.uid]);
-      expect(Object.keys(annotations).filter((name) => name.includes('resource-policy'))).toEqual([]);
+      expect([await uidOf('old'), ownerReferences]).toEqual([uid, undefined]);
+      expect(Object.keys(annotations).filter((name) => /resource-policy|kept-for/.test(name))).toEqual([]);
 
       await app.delete();
       await until(async () => !(await fixture.get(CLAIM, 'old')));
@@ -206,17 +208,13 @@ describe('with either helm', () => {
   });
 
   test.concurrent('mounting another claim is held if the first one exists, and the dropped Secret stays', async () => {
-    const mounting = (claimName) => {
-      const set = statefulSet('mounting', { volumeClaimTemplates: undefined });
-      set.spec.template.spec.volumes = [{ name: 'data', persistentVolumeClaim: { claimName } }];
-      return only(set);
-    };
+    const using = (claimName) => only(mounting(statefulSet('mounting'), { claimName }));
     for (const name of ['existing-a', 'existing-b']) await fixture.create(CLAIM, claim(name));
-    const app = await fixture.apply('mounting', mounting('mistyped'), HELD);
+    const app = await fixture.apply('mounting', using('mistyped'), HELD);
     await app.waitFor(({ status }) => status?.deployedRelease);
-    await app.edit({ ...mounting('existing-a'), password: 'only-for-a-test' });
+    await app.edit({ ...using('existing-a'), password: 'only-for-a-test' });
     await app.waitFor(({ status }) => status.deployedRelease.revision === 2);
-    await app.edit({ ...mounting('existing-b'), password: null });
+    await app.edit({ ...using('existing-b'), password: null });
     const { objects } = (await approve(fixture, app)).pendingApproval;
     expect(objects).toMatchObject([{ kind: 'Secret' }, { name: 'existing-a' }]);
     await app.waitFor((resource) => retainedBy(resource)?.includes('mounting'));

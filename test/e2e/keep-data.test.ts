@@ -1,6 +1,7 @@
 // What stays when a resource, its CRD or a whole namespace goes, and how it is taken back.
-import { beforeAll, describe, expect, test, vi } from 'vitest';
-import { detachClaims } from '../../src/objects/stateful-sets.ts';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { ReleaseWriter } from '../../src/guard/writer.ts';
+import { Discovery } from '../../src/kube/discovery.ts';
 import { ownCluster } from '../support/cluster.ts';
 import { CLAIM, DELETES_CLAIMS, liveUid, secret, statefulSet } from '../support/data.ts';
 import { ALL_VERBS, objectsIn, project } from '../support/project.ts';
@@ -95,6 +96,7 @@ describe.concurrent('keep-data and generatedValues', () => {
     const earlier = await fixture.apply('locked', { ...spec, password: 'the-old-password' }, { kind: 'Plain' });
     await earlier.ready(1);
     await earlier.delete();
+    await fixture.delete('Secret', 'locked');
     const app = await fixture.apply('locked', spec);
     await app.shows('Ready', 'GeneratedValueUnknown', /key password of a Secret named locked-generated-values/);
     expect(await app.revisions()).toEqual([]);
@@ -114,7 +116,8 @@ test.concurrent.for([
   ['with the resource paused', ['App paused', 'ConfigMap', 'Secret', 'PersistentVolumeClaim', 'resume']],
   ['with the operator stopped', ['stop', 'App', 'Secret', 'PersistentVolumeClaim', 'start']],
 ])('a backup that is restored %s, old owner references included, keeps its claim and password', async ([, steps]) => {
-  const own = await project({ App: { ...GENERATED, deletionPolicy: 'keep-data' } });
+  // The default deletion policy is the one under which other objects do get an owner reference.
+  const own = await project({ App: GENERATED });
   let operator = await own.start();
   const app = await own.apply('db', { claim: true });
   const resource = await app.ready(1);
@@ -122,7 +125,8 @@ test.concurrent.for([
   const backup = {};
   for (const kind of ['PersistentVolumeClaim', 'Secret', 'ConfigMap'])
     backup[kind] = (await own.list(kind)).filter(({ metadata }) => metadata.name.includes('db'));
-  await app.annotate({ 'deletion-policy': 'delete' });
+  const ownersOf = (kind) => backup[kind].flatMap(({ metadata }) => metadata.ownerReferences ?? []);
+  expect(['ConfigMap', CLAIM, 'Secret'].map((kind) => ownersOf(kind).length)).toEqual([1, 0, 0]);
   await app.delete();
   await until(async () => !(await own.get(CLAIM, 'db')));
 
@@ -194,13 +198,25 @@ test.concurrent(
     const spec = { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } };
     const set = await own.patch('StatefulSet', 'lagging', { spec });
 
-    const reads = vi.spyOn(cluster.client, 'get');
-    const detached = detachClaims(set, cluster.client);
-    await until(() => reads.mock.calls.length > 1);
+    const release = { namespace: own.namespace, name: 'lagging' };
+    const guarded = {
+      release,
+      owner: { apiVersion: 'example.test/v1', kind: 'App' },
+      namespaces: ['*'],
+      keepsData: true,
+      protectedKinds: [],
+    };
+    const writer = new ReleaseWriter(
+      { client: cluster.client, discovery: new Discovery(cluster.client) },
+      guarded,
+      'clean-up',
+    );
+    const ref = { apiVersion: 'apps/v1', kind: 'StatefulSet', ...release };
+    await expect(writer.delete(ref, set)).rejects.toThrow('to stop owning its claims');
     expect(await ownersOfClaim()).toHaveLength(1);
     const status = { observedGeneration: set.metadata.generation };
-    await cluster.client.patch(`/apis/apps/v1/namespaces/${own.namespace}/statefulsets/lagging/status`, { status });
-    await detached;
+    const path = `/apis/apps/v1/namespaces/${own.namespace}/statefulsets/lagging/status`;
+    expect(await writer.delete(ref, await cluster.client.patch(path, { status }))).toBe(true);
     expect(await ownersOfClaim()).toBeUndefined();
     await cluster.stop();
   },

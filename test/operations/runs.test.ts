@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { createOnce } from '../../src/operations/jobs.ts';
+import { dueStepsOf, outcomeOf } from '../../src/operations/run-status.ts';
 import { RUN_REASONS } from '../../src/api/runs.ts';
 import { paramsOf } from '../../src/inspect/operate/arguments.ts';
 import { paramsProblemOf } from '../../src/operations/params.ts';
@@ -41,7 +43,7 @@ test('references follow the new names, and only what holds no data is owned by t
     object('v1', 'Secret', 'dump'),
     object('v1', 'PersistentVolumeClaim', 'all', { metadata: { annotations: { 'chartwright.io/shared': 'true' } } }),
     object('snapshot.storage.k8s.io/v1', 'VolumeSnapshot', 'dump'),
-    object('batch/v1', 'Job', 'dump', { spec: { ttlSecondsAfterFinished: 0, volumes } }),
+    object('batch/v1', 'Job', 'dump', { spec: { volumes } }),
   ];
   const names = templates.map((each) => nameInRun(each, RUN, 0));
   const made = objectsOfRun(templates, names, { run: RUN, watch: { dataProtection: 'off' } });
@@ -79,4 +81,27 @@ test('--param takes text as it is, and any other type as JSON', () => {
   expect(paramsOf(['from=007=x', 'tables=["a"]'], { params })).toEqual({ from: '007=x', tables: ['a'] });
   expect(() => paramsOf(['tables=a'], { params })).toThrow('takes JSON of the type array');
   expect(() => paramsOf(['from'], { params })).toThrow('takes NAME=VALUE');
+});
+
+test('a Job is created without its time to live, so that it is still there when it has finished', async () => {
+  const created = [];
+  const job = object('batch/v1', 'Job', 'dump', { spec: { ttlSecondsAfterFinished: 0, backoffLimit: 1 } });
+  await createOnce({ create: async (_, body) => created.push(body.spec) }, {}, job);
+  expect(created).toEqual([{ backoffLimit: 1 }]);
+});
+
+test.each([
+  ['0 Pending, 1 Pending', [0], undefined],
+  ['0 Succeeded, 1 Running, 1 Pending, 2 Pending', [1, 2], undefined],
+  ['0 Succeeded, 1 Succeeded, 1 Running, 2 Pending', [2], undefined],
+  ['0 Pending, 1 Pending without a target', [1], undefined],
+  ['0 Succeeded, 1 Failed, 1 Running, 2 Pending', [], 'Failed'],
+  ['0 Succeeded, 1 Succeeded', [], 'Succeeded'],
+])('of the steps with the stages and phases "%s", %j are due', (text, due, phase) => {
+  const steps = text.split(', ').map((each) => {
+    const [stage, phase, without] = each.split(' ');
+    return { stage: Number(stage), phase, targets: without && [] };
+  });
+  expect(dueStepsOf(steps)).toEqual(due);
+  if (phase) expect(outcomeOf(steps).phase).toBe(phase);
 });

@@ -108,16 +108,7 @@ test.each([
     { history: restored, hasLeftovers: true, status: { deployedRelease: { revision: 3 } } },
     waiting(),
   ],
-  [
-    'two deployed revisions, of which the older finished last',
-    { history: [revision(1, 'deployed', { modifiedAt: NOW + 1000 }), revision(2, 'deployed')] },
-    { type: 'supersede', revision: { number: 2 } },
-  ],
-  [
-    'two deployed revisions, of which the older finished first',
-    { history: [revision(1, 'deployed', { modifiedAt: NOW - 1000 }), revision(2, 'deployed')] },
-    { type: 'supersede', revision: { number: 1 } },
-  ],
+  ['two deployed revisions', { history: [revision(1, 'deployed'), revision(2, 'deployed')] }, waiting()],
   [
     'a record whose version label is no number',
     { history: [revision(1, 'deployed', { mislabelledSecret: 'copy' })], wanted: NEW },

@@ -13,7 +13,9 @@ export const WATCH = {
   timeout: 5 * MINUTE,
   rollbackOnFailure: true,
   drift: { mode: 'repair' },
-  dataProtection: 'keep',
+  dataProtection: 'hold',
+  rotatingSecrets: [],
+  allowNamespaces: [],
   protectedKinds: [],
   deletionPolicy: 'delete',
   test: false,
@@ -47,7 +49,7 @@ export function failure(more = {}) {
 }
 
 export function report(more = {}) {
-  return { object: { ref: { kind: 'Deployment', name: 'app' } }, drift: [], ...more };
+  return { object: { ref: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'app' } }, drift: [], ...more };
 }
 
 /** Observes a healthy release at revision 1, except for the fields given. `wanted: null` means that the chart is missing. */
@@ -73,7 +75,6 @@ export function observation({
     notes: '',
     objects: [],
     hooks: [],
-    hooksAreOwned: true,
     leftoversAreHandled: !hasLeftovers,
     mask: (text) => text,
   };
@@ -81,7 +82,9 @@ export function observation({
     now: NOW,
     operatorId: 'us',
     watch: settings,
-    watchInputs: { watch: settings },
+    release: { name: 'app', namespace: 'default' },
+    target: { chart: {} },
+    newestChart: {},
     resource: { metadata: { name: 'app', generation: 1, finalizers: [FINALIZER], ...metadata } },
     status: {},
     annotations: parsed,
@@ -96,7 +99,7 @@ export function observation({
       deployed,
       reports,
       outputs: new Map(),
-      objectContext: { owner: { deletesObjects: true }, release: { name: 'app', namespace: 'default' } },
+      revision: good,
     },
     ...more,
   };

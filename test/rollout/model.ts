@@ -4,10 +4,9 @@
 import { digestOf } from '../../src/formats/json.ts';
 import { lastGoodOf, nextRevisionNumber } from '../../src/helm/history.ts';
 import { deployLabels, healthCheckLabels, inputLabels, readRevision, rollbackLabels } from '../../src/helm/revision.ts';
+import { factsWithCharts, observationOf } from '../../src/reconcile/observe-charts.ts';
 import { decide } from '../../src/reconcile/rules/decide.ts';
-import { factsOf } from '../../src/reconcile/rules/facts.ts';
 import { failHealthCheck, healthCheckFor } from '../../src/reconcile/rules/health-check.ts';
-import { interpret } from '../../src/reconcile/rules/interpret.ts';
 import { nextState } from '../../src/reconcile/rules/next-state.ts';
 import { participationOf } from '../../src/reconcile/rules/rollout-facts.ts';
 import { nextStatus, shouldKeepStatus } from '../../src/reconcile/rules/status.ts';
@@ -150,7 +149,11 @@ export class Model {
     this.coordinator.report(facts.target, participation.member);
     if (error) return void (app.isQueued = true);
 
-    const observation = interpret(facts, app.state, { participation, plan: this.coordinator.planFor(facts.target) });
+    const observation = observationOf(facts, app.state, {
+      participation,
+      plan: this.coordinator.planFor(facts.target),
+      charts: this.lookup,
+    });
     app.state = nextState(app.state, { type: 'observed', observation, historyIsStale: false });
     const action = decide(observation);
     if (action.type === 'wait') {
@@ -181,33 +184,38 @@ export class Model {
       : { state: 'ready', chart };
   }
 
+  get lookup() {
+    const recall = ({ digest }) => ({ state: 'ready', chart: this.charts.get(digest) });
+    return { choose: (pin) => this.choose(pin), recall };
+  }
+
   observe(app, error) {
     const { watch, values, now } = this;
-    const recall = ({ digest }) => ({ state: 'ready', chart: this.charts.get(digest) });
-    const charts = { choose: (pin) => this.choose(pin), recall };
+    const charts = this.lookup;
     const watchInputs = { watch, charts, values, earlierValues: (digest) => this.earlierValues.get(digest) };
     const history = error?.isHistoryUnknown ? [] : this.historyOf(app);
     const readings = { watchInputs, operatorId: 'us', resource: app.resource, history, now };
-    if (error) return factsOf(readings, app.state);
+    if (error) return factsWithCharts(readings, app.state);
 
     const wait = { reason: app.blocker, message: 'missing' };
-    const facts = factsOf({ ...readings, own: app.blocker === 'SourceMissing' ? wait : app.own }, app.state);
+    const facts = factsWithCharts({ ...readings, own: app.blocker === 'SourceMissing' ? wait : app.own }, app.state);
     const waitsForDependency = app.blocker === 'DependencyNotReady' && !isInSync({ history, desired: facts.newest });
     const good = lastGoodOf(history);
     return { ...facts, dependencyWait: waitsForDependency ? wait : undefined, live: good && this.liveOf(app, good) };
   }
 
-  liveOf(app, { inputs, number, modifiedAt }) {
+  liveOf(app, revision) {
+    const { inputs, number, modifiedAt } = revision;
     // Even good pods take a moment, so that other events can happen while a health check is pending.
     const isReady = !this.defectsOf(inputs).includes('unhealthy') && this.now > modifiedAt;
-    const deployed = { revision: number, chart: {}, objects: [], hooks: [], hooksAreOwned: true, mask: (text) => text };
+    const deployed = { revision: number, chart: {}, objects: [], hooks: [], mask: (text) => text };
     deployed.leftoversAreHandled = app.leftoversAreHandledAt === number;
     const report = {
-      object: { ref: { kind: 'Pod', name: 'p' } },
+      object: { ref: { apiVersion: 'v1', kind: 'Pod', name: 'p' } },
       drift: [],
       healthProblem: isReady ? undefined : 'fails',
     };
-    return { deployed, reports: [report], outputs: new Map(), objectContext: { owner: { deletesObjects: true } } };
+    return { deployed, reports: [report], outputs: new Map(), revision };
   }
 
   writeStatus(app, observation, action) {

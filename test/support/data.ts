@@ -29,6 +29,15 @@ export function statefulSet(name, { template, image = 'example.test/db:1', ...sp
   };
 }
 
+/** The StatefulSet with its volume mounted. With `claimName`, that is an existing claim. */
+export function mounting(set, { claimName, ...mount } = {}) {
+  const { spec } = set.spec.template;
+  spec.containers[0].volumeMounts = [{ name: 'data', mountPath: '/data', ...mount }];
+  if (!claimName) return set;
+  spec.volumes = [{ name: 'data', persistentVolumeClaim: { claimName } }];
+  return { ...set, spec: { ...set.spec, volumeClaimTemplates: undefined } };
+}
+
 export function secret(name, stringData) {
   return { apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData };
 }
@@ -51,10 +60,10 @@ export function retainedBy({ status }) {
 }
 
 /** Waits until the change is held, and runs the command that status gives to approve it. Resolves with the status. */
-export async function approve(fixture, app) {
+export async function approve(fixture, app, reason = 'ApprovalRequired') {
   const held = await app.waitFor(
     (resource) =>
-      conditionOf(resource, 'Stalled')?.reason === 'ApprovalRequired' &&
+      conditionOf(resource, 'Stalled')?.reason === reason &&
       resource.status.observedGeneration === resource.metadata.generation,
   );
   const [, command] = /with: kubectl (.*)$/.exec(conditionOf(held, 'Stalled').message);

@@ -48,7 +48,7 @@ export async function planStatefulSet(change: ObjectChange, context: PlanContext
   return [...claimEffects, ...(checked.length > 0 ? checked : await planReplacement(change, context))];
 }
 
-function planScaleDown({ ref: { namespace }, before, after, live }: ObjectChange): Effect[] {
+export function planScaleDown({ ref: { namespace }, before, after, live }: ObjectChange): Effect[] {
   // Dropping `replicas` from a manifest sets it to 1.
   const setsReplicas = [before, after].some((each) => (valueAt(each, ['spec', 'replicas']) ?? undefined) !== undefined);
   const movesOrdinals = live && ordinalsOf(live).start !== ordinalsOf(after).start;

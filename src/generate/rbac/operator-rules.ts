@@ -1,4 +1,4 @@
-import { groupOf } from '../../kube/object.ts';
+import { groupOf, isCustom } from '../../kube/object.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { runPluralOf } from '../crd/run-definition.ts';
 import type { ChartAnalysis } from './analyze-chart.ts';
@@ -28,6 +28,7 @@ export function operatorRules({ watch, plural, analysis }: WatchedChart, scope: 
   const { group, serviceAccountName } = watch;
   const crdVerbs = { create: ['get', 'create'], update: ['get', 'create', 'patch'], skip: [] }[watch.crds];
   const hasStatefulSet = analysis.createdKinds.some(({ kind }) => kind === 'StatefulSet');
+  const hasCustomKind = analysis.createdKinds.some((each) => isCustom({ apiVersion: `${each.group}/` }));
   const baseRules = [
     rule(group, plural, [...READ, 'patch']),
     rule(group, `${plural}/status`, ['get', 'patch']),
@@ -40,6 +41,8 @@ export function operatorRules({ watch, plural, analysis }: WatchedChart, scope: 
     rule('', 'pods', READ),
     // A StatefulSet finishes a rollback only when its failed pod is deleted. Its claims are expanded and retained.
     ...(hasStatefulSet ? [rule('', 'pods', ['delete']), rule('', 'persistentvolumeclaims', [...READ, 'patch'])] : []),
+    // A custom object that owns claims, itself or through a StatefulSet, is kept when a change drops it.
+    ...(hasCustomKind ? [rule('', 'persistentvolumeclaims', ['list']), rule('apps', 'statefulsets', ['list'])] : []),
     // This tells whether a resource is deleted only because its CRD is.
     ...(scope === 'cluster'
       ? [rule('apiextensions.k8s.io', 'customresourcedefinitions', ['get'], [`${plural}.${group}`])]

@@ -4,7 +4,7 @@ import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
-import { refsWith } from '../../data/plan/effect.ts';
+import { finishRebuild } from '../../data/leftovers.ts';
 import { leavesOf, toDottedPath } from '../../formats/json.ts';
 import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
@@ -13,7 +13,6 @@ import { nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import { deployLabels, type Labels, type PendingHealthCheck, type Revision } from '../../helm/revision.ts';
 import { isSameAsGiven } from '../../helm/values-input.ts';
-import { uniqueRefs } from '../../objects/manifest.ts';
 import { followUpsFor } from '../../operations/rules/follow-ups.ts';
 import { withFollowUp, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
@@ -75,10 +74,9 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const events = [...planEventsOf(plan), ...successEvents(input, options, number)];
   const message = describeUnmatchedPatches(output.unmatchedPatches);
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
-  // After an upgrade the earlier record tells what is retained. An install that rebuilds a lost one has only its plan.
-  const retained = verb === 'install' ? uniqueRefs([...observation.retained, ...refsWith(plan, 'retain')]) : undefined;
-  const deployed = { deployedRevision: number, deployedRecord: seen.record, retained };
-  return withFollowUp({ outcome: 'success', ...deployed, events }, apiWarnings(input, output, seen.record));
+  const result = { outcome: 'success', deployedRevision: number, deployedRecord: seen.record, events } as const;
+  const reported = await withFollowUp(result, apiWarnings(input, output, seen.record));
+  return verb === 'install' ? withFollowUp(reported, finishRebuild(input, plan)) : reported;
 }
 
 function successEvents(
