@@ -213,10 +213,11 @@ function scalesAwayClaims(write: Write): boolean {
 function resultOf({ verb, body = {} }: Write, live: KubeObject): KubeObject {
   if (Array.isArray(body)) return jsonPatch.applyPatch(structuredClone(live), body as Operation[]).newDocument;
   if (verb === 'patch') return merge(live as unknown as JsonObject, body as JsonObject) as unknown as KubeObject;
-  const { spec } = body as { spec?: object };
+  const { spec } = body as { spec?: { replicas?: number } };
   // Server-side apply leaves the replicas that an autoscaler manages.
   const keepsReplicas = verb === 'apply' && !helmFieldTest(live)(['spec', 'replicas']);
-  return { ...live, spec: { ...(keepsReplicas && { replicas: valueAt(live, ['spec', 'replicas']) }), ...spec } };
+  const replicas = spec?.replicas ?? (keepsReplicas ? valueAt(live, ['spec', 'replicas']) : undefined);
+  return { ...live, spec: { ...spec, replicas } };
 }
 
 export function isAllowedIn(namespaces: string[], namespace: string | undefined): boolean {
