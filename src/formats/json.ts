@@ -2,7 +2,6 @@
 // durations, label selectors, chart versions and OCI references. It does no I/O and imports no other folder.
 
 import { createHash } from 'node:crypto';
-import { parseJson, stringifyJson } from './long-integers.ts';
 
 export { parseJson, stringifyJson } from './long-integers.ts';
 

@@ -84,8 +84,8 @@ export class KubeClient {
   }
 
   /** The same, but fails if it does not exist. */
-  read<Result = KubeObject>(path: string): Promise<Result> {
-    return this.call({ method: 'GET', path });
+  read<Result = KubeObject>(path: string, { metadataOnly }: Pick<ListOptions, 'metadataOnly'> = {}): Promise<Result> {
+    return this.call({ method: 'GET', path, headers: metadataOnly ? acceptOnly('PartialObjectMetadata') : undefined });
   }
 
   /** Reads a response that is not JSON, such as a container's log. */

@@ -15,7 +15,6 @@ import { notableConditions, rowOf, textAt, type Row } from './row.ts';
 
 const CONCURRENT_READS = 8;
 const MAX_PODS_SHOWN = 5;
-const METADATA_ONLY = { Accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
 
 /** An object of the release that is missing or unhealthy. `trouble` says what is wrong with it, or with a pod. */
 interface UnhealthyObject extends ObjectRef {
@@ -94,7 +93,7 @@ async function checkHealth(
   const api = await discovery.find(ref);
   if (!api) return { ...ref, trouble: 'is of a kind that the cluster does not serve', pods: [] };
   const live = await client
-    .call({ method: 'GET', path: pathOf(api, ref), headers: isSecret(ref) ? METADATA_ONLY : undefined })
+    .read(pathOf(api, ref), { metadataOnly: isSecret(ref) })
     .catch(ignoring(404));
   const problem = live ? healthProblemOf(live) : 'is missing';
   if (problem === undefined) return undefined;
