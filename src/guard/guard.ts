@@ -226,6 +226,6 @@ export function isAllowedIn(namespaces: string[], namespace: string | undefined)
 
 export function outsideRefusalOf({ kind, name, namespace }: Omit<ObjectRef, 'apiVersion'>): Refusal {
   return new Refusal(
-    `${`${kind} ${name}`.trim()} lies in the namespace ${namespace}, which this release may not use. To allow that, add it to allowNamespaces in watches.yaml`,
+    `The release may not use the namespace ${namespace} (${`${kind} ${name}`.trim()}). To allow that, add it to allowNamespaces in watches.yaml`,
   );
 }

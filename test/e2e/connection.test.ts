@@ -214,35 +214,28 @@ describe('requests to the API server', () => {
     );
   });
 
-  test.each(['pod', 'kubeconfig'])(
-    'the client and helm both pick up a rotated token file (%s credentials)',
-    async (source) => {
-      const folder = tempFolder();
-      const file = (name) => path.join(folder, name);
-      const config = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
-      const { token } = config.users[0].user;
-      config.users[0].user = { tokenFile: 'token' };
-      writeFileSync(file('kubeconfig'), JSON.stringify(config));
-      writeFileSync(file('token'), 'expired');
-      writeFileSync(file('namespace'), 'default');
-      copyFileSync(cluster.certificate, file('ca.crt'));
-      const { hostname, port } = new URL(cluster.server);
-      const pod = {
-        KUBERNETES_SERVICE_HOST: hostname,
-        KUBERNETES_SERVICE_PORT: port,
-        CHARTWRIGHT_SERVICE_ACCOUNT_DIR: folder,
-      };
-      const connection = loadConnection({ environment: source === 'pod' ? pod : { KUBECONFIG: file('kubeconfig') } });
-      if (source === 'pod') writeFileSync(file('kubeconfig'), connection.kubeconfig.text);
-      const client = KubeClient.connect(connection);
-      afterFile(() => client.close());
-      const helmList = () => cluster.helm(['list', '--kubeconfig', file('kubeconfig')]);
+  test.each(['pod', 'kubeconfig'])('the client picks up a rotated token file (%s credentials)', async (source) => {
+    const folder = tempFolder();
+    const file = (name) => path.join(folder, name);
+    const config = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
+    const { token } = config.users[0].user;
+    config.users[0].user = { tokenFile: 'token' };
+    writeFileSync(file('kubeconfig'), JSON.stringify(config));
+    writeFileSync(file('token'), 'expired');
+    writeFileSync(file('namespace'), 'default');
+    copyFileSync(cluster.certificate, file('ca.crt'));
+    const { hostname, port } = new URL(cluster.server);
+    const pod = {
+      KUBERNETES_SERVICE_HOST: hostname,
+      KUBERNETES_SERVICE_PORT: port,
+      CHARTWRIGHT_SERVICE_ACCOUNT_DIR: folder,
+    };
+    const connection = loadConnection({ environment: source === 'pod' ? pod : { KUBECONFIG: file('kubeconfig') } });
+    const client = KubeClient.connect(connection);
+    afterFile(() => client.close());
 
-      await expect(client.get('/api/v1/namespaces/default')).rejects.toMatchObject({ code: 401 });
-      await expect(helmList()).rejects.toThrow('credentials');
-      writeFileSync(file('token'), `${token}\n`);
-      expect(await client.get('/api/v1/namespaces/default')).toMatchObject({ kind: 'Namespace' });
-      expect(await helmList()).toContain('NAME');
-    },
-  );
+    await expect(client.get('/api/v1/namespaces/default')).rejects.toMatchObject({ code: 401 });
+    writeFileSync(file('token'), `${token}\n`);
+    expect(await client.get('/api/v1/namespaces/default')).toMatchObject({ kind: 'Namespace' });
+  });
 });

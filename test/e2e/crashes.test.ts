@@ -29,7 +29,7 @@ function helmProcessesIn(folder) {
 test.concurrent.each(['helm3', 'helm4'])(
   'under %s, a restarted operator recovers every release after kill -9 during each type of hook',
   async (helm) => {
-    const fixture = await project({ App: { retries: 0, timeout: '1h' } });
+    const fixture = await project({ App: { retries: 0, timeout: '1h', allowNamespaces: ['missing'] } });
     const options = { helm: tools[helm], env: { TMPDIR: tempFolder() }, args: ['--max-helm-processes', '16'] };
     const first = await fixture.start(options);
     const volumeClaimUids = {};

@@ -4,7 +4,7 @@ import { eventually, until } from '../support/tools.ts';
 
 let fixture;
 beforeAll(async () => {
-  fixture = await project({ App: {} });
+  fixture = await project({ App: { allowNamespaces: '*' } });
   await fixture.start({ env: { WATCH_NAMESPACE: '' } });
 });
 const ownersOf = async (kind, name) => (await fixture.get(kind, name)).metadata.ownerReferences?.map(({ uid }) => uid);
@@ -100,6 +100,7 @@ describe.concurrent('deleting a resource', () => {
     const spec = { extraObjects: [configMap('shared-hook', { annotations: { 'helm.sh/hook': 'pre-install' } })] };
     const first = await fixture.apply('sharer-1', spec);
     await first.ready(1);
+    await fixture.delete('ConfigMap', 'shared-hook');
     const second = await fixture.apply('sharer-2', spec);
     await second.ready(1);
     await first.delete();
@@ -159,10 +160,11 @@ describe.concurrent('deleting a resource', () => {
     const volumeClaimUid = await uidOf('PersistentVolumeClaim', 'orphan');
     await app.annotate({ 'deletion-policy': 'orphan' });
     await app.delete();
-    expect(await ownersOf('PersistentVolumeClaim', 'orphan')).toBeUndefined();
+    expect(await ownersOf('ConfigMap', 'orphan')).toBeUndefined();
 
     const { metadata } = await (await fixture.apply('orphan', { claim: true })).ready(1);
-    expect(await ownersOf('PersistentVolumeClaim', 'orphan')).toEqual([metadata.uid]);
+    expect(await ownersOf('ConfigMap', 'orphan')).toEqual([metadata.uid]);
+    expect(await ownersOf('PersistentVolumeClaim', 'orphan')).toBeUndefined();
     expect(await uidOf('PersistentVolumeClaim', 'orphan')).toBe(volumeClaimUid);
   });
 
@@ -211,7 +213,6 @@ test.concurrent('a resource that is restored from a backup with a new UID adopts
   await app.create({ claim: true });
   await start();
   const { metadata } = await app.ready(1);
-  expect((await get('PersistentVolumeClaim', 'restored')).metadata.ownerReferences).toMatchObject([
-    { uid: metadata.uid },
-  ]);
+  expect((await get('ConfigMap', 'restored')).metadata.ownerReferences).toMatchObject([{ uid: metadata.uid }]);
+  expect((await get('PersistentVolumeClaim', 'restored')).metadata.ownerReferences).toBeUndefined();
 });

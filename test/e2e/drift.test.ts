@@ -8,7 +8,7 @@ let fixture, operator;
 beforeAll(async () => {
   fixture = await project({
     App: {},
-    Untouched: {},
+    Untouched: { allowNamespaces: '*' },
     Reporting: { drift: { mode: 'report' } },
     DriftOff: { drift: { mode: 'off' } },
     Ignoring: { drift: { ignore: [{ kind: 'configmap', paths: ['/data/greeting'] }] } },

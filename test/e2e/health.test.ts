@@ -11,7 +11,7 @@ describe.concurrent('the Ready condition', () => {
     fixture = await project({
       App: { reconcilePeriod: '1h' },
       ShortTimeout: { ...rollsBack, timeout: '2s', reconcilePeriod: '200ms' },
-      LongTimeout: { ...rollsBack, timeout: '1h', reconcilePeriod: '1h' },
+      LongTimeout: { ...rollsBack, timeout: '1h', reconcilePeriod: '1h', dataProtection: 'keep' },
       Unwatched: { watchDependentResources: false, reconcilePeriod: '200ms' },
     });
     operator = await fixture.start();

@@ -97,6 +97,9 @@ describe.concurrent('keep-data and generatedValues', () => {
     await earlier.ready(1);
     await earlier.delete();
     await fixture.delete('Secret', 'locked');
+    // Another kind may take the claim over only without this annotation.
+    const metadata = { annotations: { 'chartwright.io/kept-for': null } };
+    await fixture.patch('PersistentVolumeClaim', 'data-locked-0', { metadata });
     const app = await fixture.apply('locked', spec);
     await app.shows('Ready', 'GeneratedValueUnknown', /key password of a Secret named locked-generated-values/);
     expect(await app.revisions()).toEqual([]);

@@ -84,7 +84,7 @@ test.concurrent(
   'a cluster-scoped resource owns its objects, and the operator waits for a CRD that is installed late',
   async () => {
     const global = { crd: { scope: 'Cluster' } };
-    const kinds = { Global: global, Late: { crd: false } };
+    const kinds = { Global: global, Late: { crd: false, dataProtection: 'keep' } };
     const fixture = await project(kinds);
     await fixture.writeWatches({ ...kinds, Global: { ...global, releaseNamespace: fixture.namespace } });
     const operator = await fixture.start();

@@ -101,28 +101,30 @@ test.concurrent('an upgrade that is rolled back as unhealthy is not tried again 
   await until(async () => (await app.revisions()).includes('5 deployed'));
 });
 
-test.concurrent("when a frozen leader's helm finishes after the next leader's, the newest spec wins", async () => {
+test.concurrent("a frozen leader's helm changes nothing once it goes on, so the newest spec wins", async () => {
   const fixture = await project({ App: {} });
-  const frozen = await fixture.start();
+  const args = ['--leader-elect', '--leader-election-id=frozen', `--leader-election-namespace=${fixture.namespace}`];
+  const frozen = await fixture.start({ args });
   const app = await fixture.apply('app');
   await app.ready(1);
   await app.edit({ greeting: 'older', hooks: { 'pre-upgrade': 'Hang' } });
   await until(() => fixture.get('Job', 'app-pre-upgrade-2'));
   process.kill(frozen.pid, 'SIGSTOP');
   await app.replaceSpec({ greeting: 'newest' });
-  await fixture.start();
+  await fixture.start({ args });
   await app.ready(4);
+  const revisions = await app.revisions();
 
   await fixture.steerPods('hook-of=app', null);
-  await app.event('Superseded');
-  await frozen.kill();
-  await app.ready(5);
+  await until(async () => (await fixture.get('Job', 'app-pre-upgrade-2')).status.succeeded);
+  expect(await frozen.signal('SIGCONT')).toBe(1);
   expect((await fixture.get('ConfigMap', 'app')).data.greeting).toBe('newest');
-  expect((await app.revisions()).filter((revision) => revision.endsWith('deployed'))).toEqual(['5 deployed']);
+  expect(await app.revisions()).toEqual(revisions);
+  expect(revisions.filter((revision) => revision.endsWith('deployed'))).toEqual(['4 deployed']);
 });
 
 test.concurrent(
-  'the objects of a failed revision are removed, also if the operator was killed right after helm',
+  'the objects of a failed revision are removed, also if the operator was killed during the next upgrade',
   async () => {
     const fixture = await project({ App: { rollbackOnFailure: false } });
     const first = await fixture.start();
@@ -133,10 +135,9 @@ test.concurrent(
     await app.replaceSpec({ hooks: { 'post-upgrade': 'Hang' } });
     await until(async () => (await fixture.list('Job')).length > 0);
     await first.kill();
-    await fixture.steerPods('hook-of=app', null);
-    await until(async () => (await app.revisions()).at(-1).endsWith('deployed'));
     expect(await fixture.get('ConfigMap', 'leftover')).toBeDefined();
 
+    await app.replaceSpec({ greeting: 'hi' });
     await fixture.start();
     await app.ready();
     expect(await fixture.get('ConfigMap', 'leftover')).toBeUndefined();

@@ -286,10 +286,13 @@ describe.for([
     const app = await fixture.apply('reaching', {});
     await app.ready(1);
     for (const [spec, message] of [
-      [only(configMap('planted', { namespace: elsewhere })), /planted lies in the namespace .* allowNamespaces/],
-      [only(configMap('planted', { namespace: elsewhere, ...hook(EVERY_DEPLOY) })), /planted lies in the namespace/],
-      [reading(`lookup "v1" "Secret" "${elsewhere}" "private"`), /private lies in the namespace/],
-      [reading(`lookup "v1" "Secret" "${elsewhere}" ""`), /secrets lies in the namespace/],
+      [only(configMap('planted', { namespace: elsewhere })), /may not use the namespace .* planted.* allowNamespaces/],
+      [
+        only(configMap('planted', { namespace: elsewhere, ...hook(EVERY_DEPLOY) })),
+        /may not use the namespace .* planted/,
+      ],
+      [reading(`lookup "v1" "Secret" "${elsewhere}" "private"`), /may not use the namespace \S+ \(secrets private\)/],
+      [reading(`lookup "v1" "Secret" "${elsewhere}" ""`), /may not use the namespace \S+ \(secrets\)/],
       [only(clusterRole(`${elsewhere}-role`)), /is cluster-scoped, and comes from the spec/],
     ]) {
       await app.replaceSpec(spec);

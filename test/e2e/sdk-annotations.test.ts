@@ -87,7 +87,10 @@ describe.concurrent.each(['helm3', 'helm4'])('under %s', (helm) => {
 describe.concurrent('hooks, deletion, reconcile period and ownership', () => {
   let fixture;
   beforeAll(async () => {
-    fixture = await startProject({ App: {}, Unwatched: { watchDependentResources: false, reconcilePeriod: '1h' } });
+    fixture = await startProject({
+      App: { allowNamespaces: '*' },
+      Unwatched: { watchDependentResources: false, reconcilePeriod: '1h' },
+    });
     return fixture.stop;
   });
 

@@ -7,9 +7,14 @@ const TENANT_RULES = [
   { apiGroups: ['', 'batch'], resources: ['secrets', 'services', 'configmaps', 'jobs'], verbs: ALL_VERBS },
 ];
 
-/** Creates a namespace with a tenant's service account, and starts an operator that is a cluster administrator. */
+/**
+ * Creates a namespace with a tenant's service account, and starts an operator that is a cluster administrator. Every
+ * namespace is allowed, so that only the service account limits the tenant.
+ */
 async function setUpTenant(rules = TENANT_RULES) {
-  const fixture = await project({ App: { serviceAccountName: 'tenant', secretRefs: ['greeting'], retries: 0 } });
+  const fixture = await project({
+    App: { serviceAccountName: 'tenant', secretRefs: ['greeting'], retries: 0, allowNamespaces: '*' },
+  });
   await fixture.grant('tenant', rules);
   await fixture.start({ env: { WATCH_NAMESPACE: '' } });
   return fixture;
