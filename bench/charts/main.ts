@@ -16,7 +16,7 @@ import type { Setup, Trial } from './sandbox.ts';
 
 const MAX_REASON_LENGTH = 600;
 
-type Verdict = 'passed' | 'failed' | 'not counted';
+type Verdict = 'passed' | 'held' | 'failed' | 'not counted';
 
 /** Prints a line for each chart. Fails if plain helm can manage a chart that the operator cannot, or if none passes. */
 export async function main(root: string): Promise<void> {
@@ -24,9 +24,11 @@ export async function main(root: string): Promise<void> {
     .description('Installs, edits and deletes each chart with plain helm and with the operator, each in a new sandbox.')
     .argument('<folder>', 'holds the charts, as NAME or NAME.tgz, and NAME.yaml for a chart that needs values')
     .option('--only <pattern>', 'try only the charts whose name matches this regular expression', '')
+    .option('--defaults', 'remove the optional keys that init writes, and approve and report an edit that is held')
     .parse();
-  const charts = await readCharts(path.resolve(command.args[0] ?? ''), command.opts<{ only: string }>().only).catch(
-    (error: unknown) => command.error(`bench: ${messageOf(error)}`),
+  const { only, defaults = false } = command.opts<{ only: string; defaults?: boolean }>();
+  const charts = await readCharts(path.resolve(command.args[0] ?? ''), only).catch((error: unknown) =>
+    command.error(`bench: ${messageOf(error)}`),
   );
 
   const interrupter = new AbortController();
@@ -35,13 +37,14 @@ export async function main(root: string): Promise<void> {
   const build = await mkdtemp(path.join(tmpdir(), 'chartwright-charts-'));
   try {
     const setup: Setup = {
+      defaults,
       signal: interrupter.signal,
       servers: await provisionServers(provisioning),
       helm: await provision(HELM_4, provisioning),
       kubectl: await provision(KUBECTL, provisioning),
       chartwright: await buildChartwright(root, build),
     };
-    const counts = { passed: 0, failed: 0, 'not counted': 0 };
+    const counts = { passed: 0, held: 0, failed: 0, 'not counted': 0 };
     for (const { name, ...chart } of charts) {
       const [verdict, reason] = await tryChart({ ...setup, ...chart });
       if (setup.signal.aborted) break;
@@ -63,7 +66,8 @@ async function tryChart(trial: Trial): Promise<[Verdict, string]> {
   const expected = await withPlainHelm(trial).catch(messageOf);
   if (typeof expected === 'string') return ['not counted', expected];
   return withOperator(trial, expected).then(
-    () => ['passed', expected.edit.changesObjects ? '' : 'but the edit changed no object'],
+    (hold) =>
+      hold ? ['held', hold] : ['passed', expected.edit.changesObjects ? '' : 'but the edit changed no object'],
     (error: unknown) => ['failed', messageOf(error)],
   );
 }

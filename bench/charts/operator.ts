@@ -3,7 +3,7 @@ import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parse } from 'yaml';
 import { findCondition } from '../../src/formats/conditions.ts';
-import { stringifyJson } from '../../src/formats/json.ts';
+import { stringifyJson, type JsonObject } from '../../src/formats/json.ts';
 import { Discovery } from '../../src/kube/discovery.ts';
 import { pathOf, type KubeObject } from '../../src/kube/object.ts';
 import { describeAll, identityOf } from '../../src/objects/manifest.ts';
@@ -17,14 +17,17 @@ import { RELEASE, withSandbox, type Sandbox, type Trial } from './sandbox.ts';
 const PATIENCE_MS = 120_000;
 /** The release is watched for this long after it is Ready, and is reconciled every second meanwhile. */
 const QUIET_MS = 3000;
-/** What the policy `keep-data`, which `init` gives a chart with claims, leaves on purpose. */
+/** What a deletion may leave on purpose, if the chart has claims. */
 const KEPT_KINDS = ['PersistentVolumeClaim', 'Secret', 'CustomResourceDefinition'];
 
-/** Makes a project of the chart, and takes a resource through its life under the generated account. Throws what goes wrong. */
-export function withOperator(trial: Trial, expected: Expected): Promise<void> {
+/**
+ * Makes a project of the chart, and takes a resource through its life under the generated account. Throws what goes wrong.
+ * Resolves with the reason why the edit was held, if it was.
+ */
+export function withOperator(trial: Trial, expected: Expected): Promise<string | undefined> {
   return withSandbox(trial, async (sandbox) => {
     const { client } = sandbox;
-    const { folder, sample, keepsData } = await createProject(trial, sandbox);
+    const { folder, sample, hasData } = await createProject(trial, sandbox);
     const operator = await startOperator(trial, sandbox, folder);
     try {
       const discovery = new Discovery(client);
@@ -33,6 +36,7 @@ export function withOperator(trial: Trial, expected: Expected): Promise<void> {
       await client.create(pathOf(api, { namespace: RELEASE.namespace }), sample);
       await expectSettled(trial, sandbox, { url, revision: 1 });
       await client.patch(url, { spec: expected.edit.values });
+      const hold = trial.defaults ? await approveIfHeld(trial, sandbox, url) : undefined;
       await expectSettled(trial, sandbox, { url, revision: 2 });
 
       const revisions = await sandbox.revisions();
@@ -52,9 +56,10 @@ export function withOperator(trial: Trial, expected: Expected): Promise<void> {
       );
       const allowed = new Set(expected.left.map(identityOf));
       const left = (await sandbox.existing(revisions.at(-1) ?? [])).filter(
-        (ref) => !allowed.has(identityOf(ref)) && !(keepsData && KEPT_KINDS.includes(ref.kind)),
+        (ref) => !allowed.has(identityOf(ref)) && !(hasData && KEPT_KINDS.includes(ref.kind)),
       );
       if (left.length > 0) throw new Error(`the deletion left ${describeAll(left)}`);
+      return hold;
     } finally {
       await operator.stop();
     }
@@ -64,7 +69,7 @@ export function withOperator(trial: Trial, expected: Expected): Promise<void> {
 async function createProject(
   trial: Trial,
   { layout, run }: Sandbox,
-): Promise<{ folder: string; sample: KubeObject; keepsData: boolean }> {
+): Promise<{ folder: string; sample: KubeObject; hasData: boolean }> {
   const folder = path.join(layout.folder, 'project');
   await mkdir(folder);
   await run([...trial.chartwright, 'init', `--helm-chart=${trial.chart}`], {
@@ -73,16 +78,13 @@ async function createProject(
   const samples = path.join(folder, 'config/samples');
   const file = path.join(samples, (await readdir(samples)).find((name) => name !== 'kustomization.yaml') ?? '');
   const sample = { ...(parse(await readFile(file, 'utf8')) as KubeObject), metadata: RELEASE, spec: trial.values };
-  if (Object.keys(trial.values).length > 0) {
-    await writeFile(file, stringifyJson(sample));
-    await run([...trial.chartwright, 'generate'], { cwd: folder });
-  }
+  const watchesFile = path.join(folder, 'watches.yaml');
+  const [{ group, version, kind, chart, deletionPolicy }] = parse(await readFile(watchesFile, 'utf8')) as [JsonObject];
+  if (trial.defaults) await writeFile(watchesFile, stringifyJson([{ group, version, kind, chart }]));
+  await writeFile(file, stringifyJson(sample));
+  await run([...trial.chartwright, 'generate'], { cwd: folder });
   await run([trial.kubectl, 'apply', '--kustomize=config/default'], { cwd: folder });
-  return {
-    folder,
-    sample,
-    keepsData: /deletionPolicy: keep-data/.test(await readFile(path.join(folder, 'watches.yaml'), 'utf8')),
-  };
+  return { folder, sample, hasData: deletionPolicy === 'keep-data' };
 }
 
 async function startOperator(trial: Trial, { layout, run }: Sandbox, folder: string): Promise<Daemon> {
@@ -107,6 +109,32 @@ async function startOperator(trial: Trial, { layout, run }: Sandbox, folder: str
   });
 }
 
+async function approveIfHeld(trial: Trial, sandbox: Sandbox, url: string): Promise<string | undefined> {
+  const { client } = sandbox;
+  const { status } = await until(
+    trial,
+    'the edit did not settle',
+    () => readIfSettled(sandbox, url),
+    () => readyMessageOf(sandbox, url),
+  );
+  if (!status?.pendingApproval) return undefined;
+  await client.patch(url, { metadata: { annotations: { 'chartwright.io/approve': status.pendingApproval.token } } });
+  await until(
+    trial,
+    'the approval had no effect',
+    async () => !(await client.get<Resource>(url))?.status?.pendingApproval,
+  );
+  const stalled = findCondition(status, 'Stalled');
+  return `${stalled?.reason}: ${stalled?.message}`;
+}
+
+async function readIfSettled({ client }: Sandbox, url: string): Promise<Resource | undefined> {
+  const resource = await client.read<Resource>(url);
+  const { metadata, status } = resource;
+  const hasEnded = findCondition(status, 'Ready')?.status === 'True' || findCondition(status, 'Stalled') !== undefined;
+  return status?.observedGeneration === metadata.generation && hasEnded ? resource : undefined;
+}
+
 /** Waits until the resource is Ready, and then checks that nothing drifts or upgrades. */
 async function expectSettled(
   trial: Trial,
@@ -114,14 +142,12 @@ async function expectSettled(
   { url, revision }: { url: string; revision: number },
 ): Promise<void> {
   const { client } = sandbox;
-  const hasSettled = async (): Promise<boolean> => {
-    const { metadata, status } = (await client.get<Resource>(url)) ?? {};
-    const isCurrent = status?.observedGeneration === metadata?.generation;
-    return (
-      isCurrent && (findCondition(status, 'Ready')?.status === 'True' || findCondition(status, 'Stalled') !== undefined)
-    );
-  };
-  await until(trial, `revision ${revision} did not become Ready`, hasSettled, () => readyMessageOf(sandbox, url));
+  await until(
+    trial,
+    `revision ${revision} did not become Ready`,
+    () => readIfSettled(sandbox, url),
+    () => readyMessageOf(sandbox, url),
+  );
   await delay(QUIET_MS, undefined, { signal: trial.signal });
   const { status } = (await client.get<Resource>(url)) ?? {};
   const events = await client.list<{ reason: string; message: string }>(

@@ -10,8 +10,10 @@ import { clientFor, ControlPlane, type Servers } from '../../src/sandbox/control
 
 export const RELEASE = { name: 'trial', namespace: 'trial' };
 
-/** The programs that all trials use. */
+/** What all trials share. */
 export interface Setup {
+  /** Whether the watch has only its required keys. */
+  defaults: boolean;
   servers: Servers;
   helm: string;
   kubectl: string;

@@ -47,9 +47,9 @@ test.concurrent.each(['helm3', 'helm4'])(
         return app;
       }),
     );
-    await first.kill();
     const orphans = helmProcessesIn(options.env.TMPDIR);
     expect(orphans).toHaveLength(HOOK_TYPES.length);
+    await first.kill();
     const interruptedJobs = new Set((await fixture.list('Job')).map(({ metadata }) => metadata.uid));
 
     await fixture.start(options);
