@@ -20,26 +20,31 @@ const INTEGRATION = [
 ];
 /** Each project names it, because a global setup of the root would also run for `fast`. */
 const TOOLS_SETUP = 'test/support/global-setup.ts';
+/** Loading the modules again for each file would take a tenth of the whole run. */
+const SHARED = { isolate: false, setupFiles: 'test/support/file-setup.ts' };
 const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000 } } };
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // A file that uses the cluster spends much of its time waiting.
+    maxWorkers: 3,
     projects: [
       {
         test: {
           name: 'fast',
           include: ['test/**/*.test.ts'],
           exclude: [...INTEGRATION, 'test/e2e/**', 'test/node/**'],
+          ...SHARED,
           ...TIMEOUTS,
         },
       },
-      { test: { name: 'integration', include: INTEGRATION, globalSetup: TOOLS_SETUP, ...TIMEOUTS } },
+      { test: { name: 'integration', include: INTEGRATION, globalSetup: TOOLS_SETUP, ...SHARED, ...TIMEOUTS } },
       {
         test: {
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: [TOOLS_SETUP, 'test/support/e2e-setup.ts'],
+          ...SHARED,
           testTimeout: 180_000,
           maxConcurrency: 12,
           hookTimeout: 240_000,

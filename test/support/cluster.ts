@@ -9,7 +9,7 @@ import { afterFile, tempFolder, tools, until } from './tools.ts';
 
 /** Returns the control plane that all test files share. A test must keep to its own namespaces and API groups. */
 export function sharedCluster() {
-  return accessTo(inject('sharedLayout'));
+  return { ...accessTo(inject('sharedLayout')), isShared: true };
 }
 
 /**

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
-import { afterEach } from 'vitest';
 import { freePort, LOOPBACK } from '../../src/sandbox/ports.ts';
 import { afterFile, tempFolder, tools, until } from './tools.ts';
 
@@ -9,12 +8,13 @@ const QUOTED_LOG_LINES = 40;
 
 /** The operators that ran during the current test. Their last log lines are printed if the test fails. */
 const recent = new Set();
-afterEach(({ task }) => {
+
+export function printLogsIfFailed({ task }) {
   for (const operator of recent) {
     if (task.result?.state === 'fail') console.error(`Operator ${operator.pid} last wrote:\n${tailOf(operator)}`);
     if (!operator.running) recent.delete(operator);
   }
-});
+}
 
 /** Starts `chartwright run` as a separate process, which is stopped after the test file at the latest. */
 export async function startOperator({ cluster, watchesFile, args = [], env, helm, cwd, kubeconfig, ready = true }) {

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { ignoring } from '../../src/kube/api-error.ts';
 import { sharedCluster } from './cluster.ts';
 import { startOperator } from './operator.ts';
-import { tempFolder, until } from './tools.ts';
+import { afterFile, tempFolder, until } from './tools.ts';
 
 export const WORKBENCH = path.join(import.meta.dirname, '../charts/workbench');
 
@@ -75,6 +75,7 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
   const watchesFile = path.join(folder, 'watches.yaml');
   await cp(WORKBENCH, chart, { recursive: true });
   const namespace = await cluster.namespace();
+  if (cluster.isShared) afterFile(() => removeCrds(cluster.client, group));
 
   async function writeWatches(next, name = 'watches.yaml') {
     const file = path.join(folder, name);
@@ -155,6 +156,16 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
       await writeFile(path.join(chart, file), text.replace(from, to));
     },
   };
+}
+
+/** Every CRD slows the API server and each helm run. No operator is left to finalize its resources. */
+async function removeCrds(client, group) {
+  for (const { metadata } of await client.list(BUILT_IN.CustomResourceDefinition, { metadataOnly: true })) {
+    if (!metadata.name.endsWith(`.${group}`)) continue;
+    const crd = `${BUILT_IN.CustomResourceDefinition}/${metadata.name}`;
+    await client.delete(crd);
+    await client.patch(crd, { metadata: { finalizers: null } }).catch(ignoring(404));
+  }
 }
 
 /** Returns a ConfigMap for the `extraObjects` value of the workbench chart. */

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { afterAll, inject } from 'vitest';
+import { inject } from 'vitest';
 
 /** The paths of `helm3`, `helm4`, `kubectl` and `chartwright`, which is the bundled command. */
 export const tools = inject('tools') ?? new Proxy({}, { get: refuseTool });
@@ -13,9 +13,10 @@ function refuseTool(_, name) {
 }
 
 const cleanUps = [];
-afterAll(async () => {
-  for (const cleanUp of cleanUps.reverse()) await cleanUp();
-});
+
+export async function cleanUpAfterFile() {
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
+}
 
 /** Registers a function to run after the test file. The last one registered runs first. */
 export function afterFile(cleanUp) {
