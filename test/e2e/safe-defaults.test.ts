@@ -50,7 +50,7 @@ describe.for([
     elsewhere = await fixture.cluster.namespace();
     await fixture.writeWatches({
       App: { ...watch, operations, test: true },
-      Other: { ...watch, generatedValues: ['password'] },
+      Other: { ...watch, generatedValues: [{ path: 'password', length: 16, encoding: 'hex' }] },
       Allowed: { ...watch, allowNamespaces: [elsewhere], rotatingSecrets: ['password'] },
     });
     await writeFile(path.join(fixture.chart, 'templates/text.yaml'), TEMPLATE);
@@ -223,6 +223,7 @@ describe.for([
     });
     await app.ready(1);
     const password = await passwordOf('existing');
+    expect(password).toMatch(/^[0-9a-f]{16}$/);
     await app.delete();
     expect(await Promise.all(['existing', 'existing-generated-values'].map(passwordOf))).toEqual([password, password]);
   });
@@ -346,4 +347,32 @@ test('removing the finalizer by hand loses no data', async () => {
     liveUid(fixture, CLAIM, 'data-db-0'),
     liveUid(fixture, 'Secret', 'db'),
   ]);
+});
+
+test("Operator SDK's role installs, upgrades and uninstalls, and what needs another right names it", async () => {
+  const fixture = await project({ App: {} });
+  const { cluster, group, namespace } = fixture;
+  await fixture.grant('sdk', [
+    { apiGroups: [''], resources: ['secrets', 'services', 'configmaps'], verbs: ['*'] },
+    { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+    { apiGroups: ['apps'], resources: ['statefulsets'], verbs: ['*'] },
+    { apiGroups: [group], resources: ['apps', 'apps/status', 'apps/finalizers'], verbs: ['*'] },
+  ]);
+  await fixture.start({ kubeconfig: await cluster.kubeconfigFor(namespace, 'sdk') });
+  const set = (name) => only(mounting(statefulSet(name, DELETES_CLAIMS)));
+  const app = await fixture.apply('db', { ...set('db'), password: 'only-for-a-test' });
+  await app.ready(1);
+  const uid = await liveUid(fixture, CLAIM, 'data-db-0');
+  const { data } = await fixture.get('Secret', 'db');
+  await app.edit({ greeting: 'hi' });
+  await app.ready(2);
+  await app.edit(set('renamed'));
+  await app.shows('Stalled', 'ApprovalRequired', /data-db-0/);
+
+  await app.delete();
+  expect(await app.event('DataKept')).toContain('may not get customresourcedefinitions');
+  await until(async () => !(await fixture.get('StatefulSet', 'db')) && !(await fixture.get('Pod', 'db-0')));
+  expect(await app.revisions()).toEqual([]);
+  expect(await liveUid(fixture, CLAIM, 'data-db-0')).toBe(uid);
+  expect((await fixture.get('Secret', 'db')).data).toEqual(data);
 });
