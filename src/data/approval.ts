@@ -5,9 +5,11 @@ import type { PendingApproval } from '../api/status.ts';
 import { digestOf } from '../formats/json.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import { describeAll } from '../objects/manifest.ts';
+import { isSecret } from '../redact/secret-data.ts';
 import type { Hold, HoldInput } from '../release/action.ts';
 import { attemptOf } from '../release/failure.ts';
 import { followsRollbackTo, isInSync, type Facts } from '../release/observation.ts';
+import { isProtected } from '../watches/kinds.ts';
 import { watchId } from '../watches/watch.ts';
 import { refsWith, type Effect } from './plan/effect.ts';
 
@@ -31,9 +33,11 @@ export function tokenOf(subject: unknown): string {
 /** What a plan puts at stake. */
 export function pendingApprovalOf(input: HoldInput, plan: Effect[]): PendingApproval {
   const secretKeys = plan.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
+  const objects = refsWith(plan, 'retain', 'unmount', 'delete-claim');
   return {
     token: approvalTokenOf(input),
-    objects: refsWith(plan, 'retain', 'unmount', 'delete-claim'),
+    // A Secret is retained only as a precaution, so dropping one needs no approval.
+    objects: objects.some((ref) => !isSecret(ref) || isProtected(ref, input.watch)) ? objects : [],
     deletesClaims: refsWith(plan, 'delete-claim').length > 0 || undefined,
     secretKeys: secretKeys.length > 0 ? secretKeys : undefined,
     retry: input.annotations.retry,

@@ -1,26 +1,32 @@
 import type { ObjectRef } from '../api/status.ts';
+import { valueAt } from '../formats/json.ts';
 import { conflictOf } from '../guard/guard.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { isCustom, type KubeObject } from '../kube/object.ts';
+import { isClaim } from '../objects/claim-templates.ts';
 import { findLive } from '../objects/live.ts';
-import { among } from '../objects/manifest.ts';
+import { among, type ManifestObject } from '../objects/manifest.ts';
 import { claimRefOf, claimsOf } from '../objects/owned-claims.ts';
 import { keptFor } from '../objects/resource-policy.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { LiveRelease } from '../release/observation.ts';
-import { isProtected } from '../watches/kinds.ts';
+import { isData, isProtected } from '../watches/kinds.ts';
 import type { Watch } from '../watches/watch.ts';
 import { generatedSecretOf } from './generate-values.ts';
-import { usesClaims } from './mounts.ts';
+import { namedClaimsOf } from './mounts.ts';
 import type { Effect, PlanContext } from './plan/effect.ts';
 import { planPasswords } from './plan/passwords.ts';
 import { needsDryRun, planRemovals, planUpdates, type Revisions } from './plan/plan.ts';
-import { hasData } from './retained.ts';
+import { claimRefsOf, hasData } from './retained.ts';
 
 /** What a change is checked with. */
 export interface DataCheck extends PlanContext {
   /** What earlier changes have retained. Going back to it needs the passwords too. */
   retained: ObjectRef[];
+  /** The hooks of the deployed revision. */
+  deployedHooks: ObjectRef[];
+  /** An install rebuilds a lost record if there are objects before it. Those are then live objects, and no manifest. */
+  isInstall: boolean;
   /** Whether to send the changed objects to the API server as a dry run. */
   withDryRun: boolean;
   /** Undefined for a rollback, which is not rendered. */
@@ -37,22 +43,30 @@ export function mayLoseData(live: LiveRelease, watch: Watch): boolean {
 
 /** All that going from one revision to the next does to data. It changes nothing. */
 export async function planChange(revisions: Revisions, check: DataCheck): Promise<Effect[]> {
-  const { watch, renderAgain } = check;
-  const all = [...revisions.before, ...revisions.after, ...revisions.hooks];
-  const holdsData = hasData(
-    [...all.map(({ ref }) => ref), ...check.retained],
-    all.some(({ object }) => usesClaims(object)),
-    watch,
-  );
+  const { watch, retained, renderAgain } = check;
+  const { before, after, hooks } = revisions;
+  const holdsData = hasData([...before, ...after, ...hooks], watch, retained);
   if (holdsData || watch.generatedValues.length > 0) await refuseOthersData(revisions, check);
   const plan = [
     ...(await planRemovals(revisions, check)),
-    ...(check.withDryRun ? await planUpdates(revisions, check) : []),
+    ...(check.withDryRun ? await planUpdates({ ...revisions, before: check.isInstall ? [] : before }, check) : []),
   ];
-  const isRefused = plan.some(({ type }) => type === 'refuse');
-  return holdsData && renderAgain && !isRefused
-    ? [...plan, ...(await planPasswords(revisions, check, renderAgain))]
-    : plan;
+  if (!holdsData || !renderAgain || plan.some(({ type }) => type === 'refuse')) return plan;
+  const redrawn = await planPasswords(revisions, check, renderAgain);
+  const isAtStake =
+    redrawn.length > 0 && (hasData(before, watch) || (await hasWrittenData([...after, ...hooks], check)));
+  return isAtStake ? [...plan, ...redrawn] : plan;
+}
+
+/** Whether any of the data that is new to a release exists already, so that it may depend on a password. */
+async function hasWrittenData(objects: ManifestObject[], { watch, scope, retained }: DataCheck): Promise<boolean> {
+  const refs = [...objects.flatMap((each) => [each.ref, ...namedClaimsOf(each)]), ...retained];
+  for (const { object } of objects) refs.push(...(await claimRefsOf(object, scope.client)));
+  const data = refs.filter((ref) => isData(ref, watch));
+  const found = await findLive(data, scope).catch(ignoring(403));
+  const hasVolume = (claim: KubeObject): boolean =>
+    ['volumeName', 'dataSource'].some((key) => valueAt(claim, ['spec', key]));
+  return found?.some(({ entry, live }) => !isClaim(entry) || hasVolume(live)) ?? true;
 }
 
 /** Helm knows releases only by name, so it would let a resource of another kind take over what a deleted one has left. */

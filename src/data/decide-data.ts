@@ -21,10 +21,19 @@ export type DataAction =
  * The deployed revision, if the operator has made it and status does not name it yet. Status does so only after the two
  * actions below, so a crash cannot skip them and a restart does not repeat them.
  */
-function newRevisionOf({ history, status, ownership }: Observation): Revision | undefined {
+function newRevisionOf(observation: Observation): Revision | undefined {
+  const { history, status, ownership } = observation;
   const latest = history.at(-1);
   const isOurs = ownership.type === 'ours' && latest?.status === 'deployed' && latest.origin !== 'foreign';
-  return isOurs && latest.number !== status.deployedRelease?.revision ? latest : undefined;
+  // A record that was lost is rebuilt as revision 1, which may be the number that status names.
+  const isRebuilt = latest?.number === 1 && droppedEntriesOf(observation).length > 0;
+  return isOurs && (latest.number !== status.deployedRelease?.revision || isRebuilt) ? latest : undefined;
+}
+
+/** The objects that status lists, and the deployed revision lacks. */
+function droppedEntriesOf({ live, status: { inventory = [] } }: Observation): InventoryEntry[] {
+  const isDeployed = among(live?.deployed.objects.map(({ ref }) => ref) ?? inventory);
+  return inventory.filter((entry) => !entry.hook && !isDeployed(entry));
 }
 
 export function decideExpansion(observation: Observation): DataAction | undefined {
@@ -43,10 +52,8 @@ export function decideLeftovers(observation: Observation): DataAction | undefine
   const earlier = before.filter(({ number }) => number >= first);
   // Status lists the objects of the revision that it names. Of any other, only the record tells.
   const hasUnknownObjects = earlier.some(({ number }) => number !== shown);
-  const isDeployed = among(live.deployed.objects.map(({ ref }) => ref));
-  const mayRetain = (entry: InventoryEntry): boolean =>
-    mayHoldData(entry, watch) || (watch.dataProtection !== 'off' && !entry.hook && !isDeployed(entry));
-  return hasUnknownObjects || retained.length > 0 || status.inventory?.some(mayRetain)
+  const mayLeaveData = retained.length > 0 || status.inventory?.some((entry) => mayHoldData(entry, watch));
+  return hasUnknownObjects || mayLeaveData || droppedEntriesOf(observation).length > 0
     ? { type: 'handle-leftovers', earlier }
     : undefined;
 }

@@ -18,7 +18,7 @@ import type { Observation } from '../release/observation.ts';
 import { ALWAYS_PROTECTED, isData, isOneOf, isProtected } from '../watches/kinds.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
 import { generatedSecretOf } from './generate-values.ts';
-import { namedClaimsOf, usesClaims } from './mounts.ts';
+import { namedClaimsOf } from './mounts.ts';
 import { claimRefsOf, existingClaims, hasData, partOf } from './retained.ts';
 
 const MAX_OBJECTS_IN_COMMAND = 10;
@@ -60,12 +60,8 @@ export async function findKeptData(
   const objects = existing.map(({ entry: { hook, ...ref }, live }) => ({ ref, object: live, hook }));
   const manifest = record ? await loadManifest(record.manifest, scope) : objects;
   const isPart = record ? partOf(manifest) : (): boolean => false;
-  const holdsData = hasData(
-    inventory,
-    manifest.some(({ object }) => usesClaims(object)),
-    watch,
-  );
-  const keepsData = deletionPolicy === 'keep-data' || (mayBeCrdDeletion === true && holdsData);
+  const keepsData =
+    deletionPolicy === 'keep-data' || (mayBeCrdDeletion === true && hasData(manifest, watch, inventory));
 
   const kept = observation.retained.filter((ref) => !isPart(ref));
   for (const { ref, object, hook } of objects) {

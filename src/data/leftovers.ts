@@ -2,17 +2,17 @@ import type { ObjectRef } from '../api/status.ts';
 import { releaseScopeOf, writerOf, type ActionInput } from '../context/action-input.ts';
 import { readIfPossible } from '../context/inventory.ts';
 import { canonicalJson } from '../formats/json.ts';
+import { isMadeBy } from '../guard/writer.ts';
 import { hasSucceeded } from '../helm/history.ts';
 import type { Revision } from '../helm/revision.ts';
 import { untilDone } from '../kube/until.ts';
 import { findLive, type LiveEntry } from '../objects/live.ts';
-import { loadHooks, loadManifest, uniqueRefs, withRefs } from '../objects/manifest.ts';
+import { loadHooks, loadManifest, uniqueRefs, withRefs, type ManifestObject } from '../objects/manifest.ts';
 import { belongsTo } from '../objects/owner-references.ts';
+import { isKept } from '../objects/resource-policy.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { ActionResult } from '../release/action.ts';
 import { isProtected } from '../watches/kinds.ts';
-import { usesClaims } from './mounts.ts';
-import { refsWith, type Effect } from './plan/effect.ts';
 import { findUnused, hasData, markRetained, partOf, retainedEvents } from './retained.ts';
 
 /**
@@ -31,10 +31,14 @@ export async function handleLeftovers(input: ActionInput, { earlier }: { earlier
   const isPart = partOf([...after, ...hooks]);
 
   let found: ObjectRef[] = [];
-  for (const revision of earlier) {
-    const before = await loadManifest((await readIfPossible(context, revision))?.manifest, scope);
+  // An install that rebuilds lost records deletes nothing, and only status tells what the release had before it.
+  const isRebuild = record !== undefined && !earlier.some(hasSucceeded);
+  for (const revision of [...(isRebuild ? [undefined] : []), ...earlier]) {
+    const before = revision
+      ? await loadManifest((await readIfPossible(context, revision))?.manifest, scope)
+      : await findObjectsInStatus(input);
     found = uniqueRefs([...found, ...(await findUnused({ before, after, hooks }, watch, scope)).retained]);
-    if (hasSucceeded(revision)) continue;
+    if (revision && hasSucceeded(revision)) continue;
     const leftovers = await findLive(
       before.map(({ ref }) => ref).filter((ref) => !isPart(ref)),
       scope,
@@ -61,8 +65,7 @@ export async function deleteAllButData(input: ActionInput, objects: LiveEntry[])
   const { watch, retained: earlier } = input.observation;
   const refs = objects.map(({ entry }) => entry);
   const keepsSecrets = hasData(
-    refs,
-    objects.some(({ live }) => usesClaims(live)),
+    objects.map(({ live }) => ({ object: live })),
     watch,
   );
   const scope = releaseScopeOf(input.context);
@@ -70,20 +73,19 @@ export async function deleteAllButData(input: ActionInput, objects: LiveEntry[])
     (isProtected(entry, watch) || (keepsSecrets && isSecret(entry))) && belongsTo(live.metadata, scope.release);
   const kept = objects.filter(stays).map(({ entry }) => entry);
   const retained = uniqueRefs([...earlier, ...kept]);
-  await deleteDropped(input, refs, retained);
+  const writer = writerOf(input, 'clean-up', { retained });
+  await untilDone(async () => writer.deleteAll(await findLive(refs, scope)));
   return { retained, events: retainedEvents(kept) };
 }
 
-/** An install that rebuilds lost records deletes nothing, and no earlier record tells later what it has dropped. */
-export async function finishRebuild(input: ActionInput, plan: Effect[]): Promise<ActionResult> {
-  const found = refsWith(plan, 'retain');
-  const retained = uniqueRefs([...input.observation.retained, ...found]);
-  await markRetained(input, found);
-  await deleteDropped(input, refsWith(plan, 'delete'), retained);
-  return { retained, events: retainedEvents(found) };
-}
-
-function deleteDropped(input: ActionInput, refs: ObjectRef[], retained: ObjectRef[]): Promise<unknown> {
-  const writer = writerOf(input, 'clean-up', { retained });
-  return untilDone(async () => writer.deleteAll(await findLive(refs, releaseScopeOf(input.context))));
+/** The objects of an earlier install that status shows, if they still exist. They outlive the release's records. */
+export async function findObjectsInStatus({
+  context,
+  observation: { status },
+}: ActionInput): Promise<ManifestObject[]> {
+  if (!status.deployedRelease) return [];
+  const scope = releaseScopeOf(context);
+  const found = await findLive(status.inventory?.filter(({ hook }) => !hook) ?? [], scope);
+  const own = found.filter((each) => isMadeBy(scope, each) && !isKept(each.live.metadata));
+  return own.map(({ entry, live }) => ({ ref: entry, object: live }));
 }

@@ -11,11 +11,13 @@ import { claimRefOf } from '../objects/owned-claims.ts';
 /** One container's mounts of one claim. */
 interface Use {
   claim: ObjectRef;
-  /** The identity of the workload, and the name of the container. */
+  /** The identity of the workload. */
   workload: string;
+  /** The same, with the container's name. */
   container: string;
   /** Each is a mount's path together with its subPath. */
   mounts: string[];
+  writes: boolean;
 }
 
 interface Container {
@@ -34,8 +36,8 @@ export function namedClaimsOf({ ref, object }: ManifestObject): ObjectRef[] {
 }
 
 /**
- * The claims whose data the main container of a workload would no longer find where it was. Init containers, sidecars and
- * Jobs do not count, so that switching off a backup or an exporter needs no approval.
+ * The claims whose data a container would no longer find where it was. Init containers, Jobs, and sidecars that come, go or
+ * only read do not count, so that switching off a backup or an exporter needs no approval.
  */
 export function unmountedClaimsOf({ before, after }: Record<'before' | 'after', ManifestObject[]>): ObjectRef[] {
   // Scaling down leaves the claims for when the pods come back, so both sides are given the same number of pods.
@@ -48,16 +50,22 @@ export function unmountedClaimsOf({ before, after }: Record<'before' | 'after', 
     after.flatMap(({ ref, object }) => containersOf(object).map(({ name }) => `${identityOf(ref)} ${name}`)),
   );
   return [...earlier].flatMap(([claim, uses]) => {
-    const covering = (use: Use): Use[] =>
-      (later.get(claim) ?? []).filter(({ mounts }) => use.mounts.every((mount) => mounts.includes(mount)));
+    const isWritten = uses.some(({ writes }) => writes);
+    const [old, next] = [uses, later.get(claim) ?? []].map((all) =>
+      all.filter(({ writes }) => writes || !isWritten),
+    ) as [Use[], Use[]];
+    const added = next.filter((use) => !uses.some(({ container }) => container === use.container));
+    const isCovered = (use: Use, by: Use[]): boolean =>
+      by.some(({ mounts }) => use.mounts.every((mount) => mounts.includes(mount)));
     const isIntact = (use: Use): boolean =>
-      covering(use).some(({ workload, container }) => workload === use.workload && container === use.container);
-    const goesOn = (use: Use): boolean =>
-      containers.has(`${use.workload} ${use.container}`)
-        ? isIntact(use)
-        : covering(use).length > 0 || uses.some(isIntact);
-    const main = uses.filter((use, index) => use.workload !== uses[index - 1]?.workload);
-    return main.every(goesOn) ? [] : [(uses[0] as Use).claim];
+      isCovered(use, later.get(claim)?.filter(({ container }) => container === use.container) ?? []);
+    const goesOn = (use: Use, index: number): boolean => {
+      if (containers.has(use.container)) return isIntact(use);
+      // Of the containers that go, only a workload's first can have been its main one. A new one is taken to replace it.
+      if (use.workload === old[index - 1]?.workload) return true;
+      return added.length > 0 ? isCovered(use, added) : old.some(isIntact);
+    };
+    return old.every(goesOn) ? [] : [(uses[0] as Use).claim];
   });
 }
 
@@ -67,7 +75,6 @@ function byClaim(uses: Use[]): Map<string, Use[]> {
   return grouped;
 }
 
-/** For each claim, the main container comes first: the first one that may write to it. */
 function usesOf({ ref, object }: ManifestObject, pods?: number): Use[] {
   const { start, end } = ordinalsOf(object);
   return [...claimsByVolume(object, pods ?? Math.max(1, end - start))].flatMap(([volume, claims]) => {
@@ -79,18 +86,17 @@ function usesOf({ ref, object }: ManifestObject, pods?: number): Use[] {
         ...devices.map(({ devicePath }) => tidy(devicePath)),
       ];
       const writes = devices.length > 0 || mounts.some(({ readOnly }) => !readOnly);
-      return places.length > 0 ? [{ container: name, mounts: places, writes }] : [];
+      return places.length > 0 ? [{ container: `${identityOf(ref)} ${name}`, mounts: places, writes }] : [];
     });
-    const ordered = users.toSorted((one, other) => Number(other.writes) - Number(one.writes));
     return claims.flatMap((name) =>
-      ordered.map((user) => ({ ...user, claim: claimRefOf({ ...ref, name }), workload: identityOf(ref) })),
+      users.map((user) => ({ ...user, claim: claimRefOf({ ...ref, name }), workload: identityOf(ref) })),
     );
   });
 }
 
 /** The names of the claims behind each volume of a workload, if it had this many pods. */
 function claimsByVolume(object: KubeObject, pods: number): Map<string, string[]> {
-  if (groupOf(object.apiVersion) !== 'apps') return new Map();
+  if (groupOf(object.apiVersion) === 'batch') return new Map();
   const named = listOf(valueAt(object, ['spec', 'template', 'spec', 'volumes']) as JsonObject[]).flatMap((volume) => {
     const claim = valueAt(volume, ['persistentVolumeClaim', 'claimName']);
     return typeof claim === 'string' ? [[volume.name as string, [claim]] as const] : [];

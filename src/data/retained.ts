@@ -1,6 +1,6 @@
 // A retained object holds data, is no longer part of its release, and stays in the cluster. It is a protected object
 // or an owner of claims that the manifest has dropped, a claim that no StatefulSet in the manifest would use, or a Secret
-// that was dropped together with one of those.
+// that a release with data has dropped.
 import pMap from 'p-map';
 import type { ObjectRef } from '../api/status.ts';
 import { releaseScopeOf, writerOf, type ActionInput } from '../context/action-input.ts';
@@ -17,7 +17,7 @@ import { isSecret } from '../redact/secret-data.ts';
 import type { ResourceEvent } from '../release/action.ts';
 import { isData, isProtected } from '../watches/kinds.ts';
 import type { Watch } from '../watches/watch.ts';
-import { unmountedClaimsOf } from './mounts.ts';
+import { unmountedClaimsOf, usesClaims } from './mounts.ts';
 
 const CLAIMS_READ_AT_ONCE = 8;
 
@@ -30,9 +30,12 @@ export function partOf(manifest: ManifestObject[]): (ref: ObjectRef) => boolean 
     (isClaim(ref) && prefixes.has(keyOf({ ...ref, name: withoutOrdinal(ref.name) ?? '' })));
 }
 
-/** Whether a release with these objects has data. `usesClaims` says whether one of its workloads does. */
-export function hasData(refs: ObjectRef[], usesClaims: boolean, watch: Watch): boolean {
-  return watch.dataProtection !== 'off' && (usesClaims || refs.some((ref) => isData(ref, watch)));
+/** Whether a release with these objects, and with further ones of which only the names are known, has data. */
+export function hasData(objects: Pick<ManifestObject, 'object'>[], watch: Watch, more: ObjectRef[] = []): boolean {
+  if (watch.dataProtection === 'off') return false;
+  return (
+    objects.some(({ object }) => usesClaims(object) || isData(object, watch)) || more.some((ref) => isData(ref, watch))
+  );
 }
 
 /** The live data that going from one manifest to the other retains, and the other claims that it stops using. */
@@ -57,8 +60,10 @@ export async function findUnused(
   const isRetained = among(retained);
   const candidateClaims = unmountedClaimsOf({ before, after }).filter((ref) => !isRetained(ref));
   const unmounted = await existingClaims(candidateClaims, scope.client);
-  // Going back to the data is of no use without its passwords, which a chart may have drawn at random.
-  const secrets = retained.length + unmounted.length > 0 ? await stillOurs(dropped.filter(isSecret), scope) : [];
+  // A Secret may hold a password that the chart has drawn for the data, and that undoing the change could not bring back.
+  const secrets = hasData([...before, ...hooks], watch, retained)
+    ? await stillOurs(dropped.filter(isSecret), scope)
+    : [];
   return { retained: uniqueRefs([...retained, ...secrets.map(({ entry }) => entry)]), unmounted };
 }
 

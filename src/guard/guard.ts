@@ -56,7 +56,7 @@ export interface Write {
   body?: object;
   /** Undefined if the object does not exist. */
   live?: KubeObject;
-  /** For the deletion of a custom object. */
+  /** For a live custom object that would be deleted or created. */
   ownsClaims?: boolean;
 }
 
@@ -79,7 +79,7 @@ export function guard(release: GuardedRelease, write: Write): Verdict {
   if (verb === 'retain') return retain(release, live);
   if (verb === 'delete') return guardDeletion(release, write);
   if (!live && among(release.existingData ?? [])(ref)) return { type: 'skip' };
-  if (live && verb !== 'patch' && isHook(release, write) && isProtectedIn(release, ref)) return reuse(release, write);
+  if (live && verb !== 'patch' && isHook(release, write) && holdsData(release, write)) return reuse(release, write);
   return guardChange(release, write);
 }
 
@@ -108,18 +108,17 @@ export function isHook({ hooks = [] }: GuardedRelease, { by, ref }: Write): bool
   return by === 'test' || (by === 'helm' && among(hooks)(ref));
 }
 
-function isProtectedIn({ keepsData, protectedKinds }: GuardedRelease, ref: ObjectRef): boolean {
-  return keepsData && isOneOf(ref, [...ALWAYS_PROTECTED, ...protectedKinds]);
+function holdsData({ keepsData, protectedKinds }: GuardedRelease, { ref, ownsClaims = false }: Write): boolean {
+  return keepsData && (ownsClaims || isOneOf(ref, [...ALWAYS_PROTECTED, ...protectedKinds]));
 }
 
 function guardDeletion(release: GuardedRelease, write: Write): Verdict {
-  const { ref, live, ownsClaims } = write;
+  const { ref, live } = write;
   if (!live) return { type: 'skip' };
-  const holdsData = isProtectedIn(release, ref) || (release.keepsData && ownsClaims);
   if (isHook(release, write)) {
     // A hook is deleted in order to be created again, so it stays part of the release.
-    if (holdsData) return { type: 'skip' };
-  } else if (holdsData || among(release.retained ?? [])(ref)) {
+    if (holdsData(release, write)) return { type: 'skip' };
+  } else if (holdsData(release, write) || among(release.retained ?? [])(ref)) {
     return retain(release, live);
   } else if (isKept(live.metadata)) {
     return disown(release, live);

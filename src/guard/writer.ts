@@ -70,7 +70,8 @@ export class ReleaseWriter {
     if (write.verb !== 'create' || mayBeSkipped) write.live ??= await client.get(await this.pathOf(write.ref));
     const { live } = write;
     let verdict = guard(release, write);
-    if (verdict.type === 'allow' && write.verb === 'delete' && release.keepsData && live && isCustom(live))
+    const isMade = verdict.type === 'allow' || verdict.type === 'amend';
+    if (isMade && ['delete', 'create'].includes(write.verb) && release.keepsData && live && isCustom(live))
       verdict = guard(release, { ...write, ownsClaims: await ownsClaims(live, client) });
 
     if (verdict.type === 'refuse') throw verdict.refusal;

@@ -146,6 +146,10 @@ export function hookEventsOf({ annotations }: Metadata): string[] {
   return annotations?.['helm.sh/hook']?.split(',').map((event) => event.trim().toLowerCase()) ?? [];
 }
 
+export function isDeletedOnSuccess({ metadata }: KubeObject): boolean {
+  return /hook-succeeded/i.test(metadata.annotations?.['helm.sh/hook-delete-policy'] ?? '');
+}
+
 export async function withRefs(
   objects: KubeObject[],
   { release, discovery }: ManifestScope,

@@ -12,7 +12,7 @@ import { followUpLabels, type Revision } from '../helm/revision.ts';
 import { hasCode } from '../kube/api-error.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { findLive } from '../objects/live.ts';
-import { hookEventsOf, loadHooks, refOf } from '../objects/manifest.ts';
+import { hookEventsOf, isDeletedOnSuccess, loadHooks, refOf } from '../objects/manifest.ts';
 import type { ActionResult } from '../release/action.ts';
 import type { Tests } from '../release/feature-facts.ts';
 import { completionOf, createOnce, deadlineAfter, readAndSubscribe } from './jobs.ts';
@@ -33,7 +33,7 @@ export async function observeTests(
     const annotations = { ...hook.metadata.annotations, [TEST_ANNOTATION]: attempt };
     const unfinished = await observeTest(context, ref, { ...hook, metadata: { ...hook.metadata, annotations } });
     if (unfinished) return unfinished;
-    if (isDisposable(hook)) disposable.push(ref);
+    if (isDeletedOnSuccess(hook)) disposable.push(ref);
   }
   return { state: 'passed', disposable };
 }
@@ -50,7 +50,7 @@ async function observeTest(context: ReconcileContext, ref: ObjectRef, object: Ku
   const conflict = live && conflictOf(releaseScopeOf(context), { ref, live, isHook: true });
   if (conflict) {
     // Another release's test of that name is waited for, if it is deleted when it succeeds.
-    const goes = isDisposable(live) && completionOf(live)?.phase !== 'Failed' && Date.now() < deadline;
+    const goes = isDeletedOnSuccess(live) && completionOf(live)?.phase !== 'Failed' && Date.now() < deadline;
     return goes ? running : { state: 'failed', ref, problem: `cannot run because of a conflict: ${conflict.message}` };
   }
   const { refusedTest } = context.state.cache.deployed ?? {};
@@ -69,10 +69,6 @@ async function observeTest(context: ReconcileContext, ref: ObjectRef, object: Ku
 
 function isTest(hook: KubeObject): boolean {
   return hookEventsOf(hook.metadata).some((event) => event === 'test' || event === 'test-success');
-}
-
-function isDisposable({ metadata }: KubeObject): boolean {
-  return /hook-succeeded/i.test(metadata.annotations?.['helm.sh/hook-delete-policy'] ?? '');
 }
 
 function byWeightAndName({ metadata: one }: KubeObject, { metadata: other }: KubeObject): number {

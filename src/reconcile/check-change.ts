@@ -5,20 +5,22 @@ import type { Renderer } from '../context/renderer.ts';
 import { approvalHold, pendingApprovalOf } from '../data/approval.ts';
 import { planChange } from '../data/check-data.ts';
 import type { Effect } from '../data/plan/effect.ts';
-import type { Revisions } from '../data/plan/plan.ts';
+import { needsDryRun, type Revisions } from '../data/plan/plan.ts';
 import { conflictOf } from '../guard/guard.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
-import type { KubeObject } from '../kube/object.ts';
+import { isCustom, type KubeObject } from '../kube/object.ts';
 import { findLive } from '../objects/live.ts';
 import {
   among,
   hookEventsOf,
+  isDeletedOnSuccess,
   loadAllObjects,
   loadHooks,
   loadObjects,
   withRefs,
   type ManifestObject,
 } from '../objects/manifest.ts';
+import { ownsClaims } from '../objects/owned-claims.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
@@ -38,7 +40,8 @@ export interface ChangeRequest {
   before: ManifestObject[];
   record: ReleaseRecord;
   runsHooks: boolean;
-  withDryRun: boolean;
+  /** Whether to send the changed objects to the API server as a dry run, even if the release has no data. */
+  withDryRun?: boolean;
 }
 
 /** Throws a `Refusal` for what no approval can allow. It changes nothing. */
@@ -60,19 +63,34 @@ export async function checkChange(
     const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
     await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, own?.values ?? {}]);
   }
-  for (const { entry: ref, live } of await findLive(
-    allHooks.filter(runs).map(({ ref }) => ref),
-    scope,
-  )) {
-    const conflict = conflictOf(scope, { ref, live, isHook: true });
+  for (const { ref, object } of allHooks.filter(runs)) {
+    const [found] = await findLive([ref], scope);
+    const conflict = found && conflictOf(scope, { ref, live: found.live, isHook: true });
     if (conflict) throw conflict;
+    // The guard asks this before it lets helm delete the hook. Without the right to, the change must wait before it begins.
+    if (watch.dataProtection !== 'off' && isCustom(ref) && (found || isDeletedOnSuccess(object)))
+      await ownsClaims(found?.live ?? object, scope.client);
   }
 
   const revisions = { before, after, hooks: allHooks.filter((hook) => runs(hook) || !isSecret(hook.ref)) };
   const renderAgain = isRollback
     ? undefined
     : async (): Promise<KubeObject[]> => objectsOfRecords([await renderer.render()]);
-  const plan = await planChange(revisions, { watch, scope, retained, isRollback, withDryRun, renderAgain });
+  const plan = await planChange(revisions, {
+    watch,
+    scope,
+    retained,
+    deployedHooks: live?.deployed.hooks ?? [],
+    isInstall: verb === 'install',
+    isRollback,
+    withDryRun:
+      withDryRun ||
+      needsDryRun(
+        before.map(({ ref }) => ref),
+        watch,
+      ),
+    renderAgain,
+  });
   const pendingApproval = pendingApprovalOf(observation, plan);
   // A rollback after a failure is never held.
   const hold =

@@ -26,7 +26,7 @@ export async function observeLive(context: ReconcileContext, revision: Revision,
   const computed = answerFor(facts.functions?.answers.values, { passSecrets: false })?.values;
   const { deployed, readDesired } = await loadDeployed(context, revision, computed);
   const refs = [...deployed.objects.map(({ ref }) => ref), ...deployed.hooks, ...facts.retained];
-  const holdsData = hasData(refs, deployed.usesClaims, watch);
+  const holdsData = deployed.usesClaims || hasData([], watch, refs);
   const owner = ownerOf({ ...facts, chartName: deployed.chart.name, hasData: holdsData, shardId });
   const objectContext = objectContextOf(context, { revision, owner, policy }, readDesired);
   try {

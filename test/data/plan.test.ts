@@ -7,6 +7,8 @@ import { DELETES_CLAIMS, statefulSet } from '../support/data.ts';
 const container = (name, mount?) => ({ name, volumeMounts: mount && [{ name: 'data', mountPath: '/data', ...mount }] });
 const MAIN = container('db', {});
 const SIDECAR = container('backup', { mountPath: '/source' });
+const READER = container('exporter', { readOnly: true });
+const ROLLOUT = { kind: 'Rollout', apiVersion: 'argoproj.io/v1alpha1' };
 
 function set(containers = [MAIN], { initContainers, ...spec } = {}) {
   return statefulSet('db', { template: undefined, ...spec, pod: { containers, initContainers } });
@@ -58,6 +60,26 @@ test.each([
     set([container('db'), container('backup', {})]),
     ['data-db-0'],
   ],
+  [
+    'the subPath changes behind a sidecar',
+    set([SIDECAR, MAIN]),
+    set([SIDECAR, container('db', { subPath: 'v2' })]),
+    ['data-db-0'],
+  ],
+  [
+    'the container is renamed and moved beside a sidecar',
+    set([MAIN, SIDECAR]),
+    set([container('postgres', { subPath: 'v2' }), SIDECAR]),
+    ['data-db-0'],
+  ],
+  ['only a reader stays', set([MAIN, READER]), set([READER]), ['data-db-0']],
+  [
+    "a reader's mount moves",
+    set([READER, MAIN]),
+    set([container('exporter', { readOnly: true, mountPath: '/x' }), MAIN]),
+    [],
+  ],
+  ['a custom workload names another claim', deployment('files', ROLLOUT), deployment('other', ROLLOUT), ['files']],
   ['an existing claim becomes an emptyDir', deployment('files'), deployment(undefined), ['files']],
   ['another claim is named', deployment('files'), deployment('other'), ['files']],
   ['the workload is renamed', deployment('files'), deployment('files', { name: 'site' }), []],

@@ -19,6 +19,8 @@ import { tools, until } from '../support/tools.ts';
 
 const only = (...extraObjects) => ({ extraObjects });
 const hook = (events, more?) => ({ annotations: { 'helm.sh/hook': events, ...more } });
+const drawnSecret = (name, more?) =>
+  `{ apiVersion: v1, kind: Secret, metadata: ${JSON.stringify({ name, ...more })}, stringData: { password: p{{ randAlphaNum 16 }} } }`;
 const EVERY_DEPLOY = 'pre-install,pre-upgrade';
 /** As many charts do, it passes a value to `tpl`. It also has an object of its own in the namespace `shared`. */
 const TEMPLATE = `{{ tpl (.Values.text | default "") . }}
@@ -199,6 +201,51 @@ describe.for([
     },
   );
 
+  once('a drawn password outlasts the time in which its Secret is not in the release', async () => {
+    const app = await fixture.apply('away', { claim: true, text: drawnSecret('away') });
+    await app.ready(1);
+    const password = await passwordOf('away');
+    await app.edit({ text: '' });
+    expect(retainedBy(await app.ready(2))).toEqual(['away']);
+    await app.edit({ text: drawnSecret('away') });
+    await app.shows('Stalled', 'SecretWouldChange');
+    expect(await passwordOf('away')).toBe(password);
+  });
+
+  once('a password may be drawn again while no data exists, but not if its hook has been lost', async () => {
+    const app = await fixture.apply('early', { text: drawnSecret('early') });
+    await app.ready(1);
+    await app.edit({ claim: true });
+    await app.ready(2);
+
+    const hooked = await fixture.apply('lost-hook', {
+      claim: true,
+      text: drawnSecret('lost-hook', hook(EVERY_DEPLOY)),
+    });
+    await hooked.ready(1);
+    await fixture.delete('Secret', 'lost-hook');
+    await hooked.edit({ greeting: 'hi' });
+    await hooked.shows('Stalled', 'SecretWouldChange', /lost-hook\/password/);
+  });
+
+  test.concurrent('the install that rebuilds a lost record holds, expands and retains as an upgrade does', async () => {
+    const set = (name, size, replicas) =>
+      mounting(statefulSet(name, { ...DELETES_CLAIMS, replicas, template: { size } }));
+    const app = await fixture.apply('rebuilt', only(set('stays', '1Gi', 2), set('goes', '1Gi', 1)));
+    await app.ready(1);
+    const uid = await uidOf('data-goes-0');
+    await app.annotate({ paused: 'true' });
+    await app.shows('Waiting', 'Paused');
+    await loseRecords(app);
+    await app.edit(only(set('stays', '2Gi', 1)));
+    await app.annotate({ paused: null });
+    await app.shows('Stalled', 'ApprovalRequired', /data-stays-1/);
+    await approve(fixture, app);
+    expect(retainedBy(await app.ready(1))).toEqual(['data-goes-0']);
+    expect((await fixture.get(CLAIM, 'data-stays-0')).status.capacity.storage).toBe('2Gi');
+    expect([await fixture.get('StatefulSet', 'goes'), await uidOf('data-goes-0')]).toEqual([undefined, uid]);
+  });
+
   test.concurrent('while data stays after a deletion, its Secrets do, and no other kind gets either', async () => {
     const spec = { password: 'only-for-a-test', ...only(statefulSet('left')) };
     const app = await fixture.apply('left', spec);
@@ -367,7 +414,8 @@ test("Operator SDK's role installs, upgrades and uninstalls, and what needs anot
   await app.edit({ greeting: 'hi' });
   await app.ready(2);
   await app.edit(set('renamed'));
-  await app.shows('Stalled', 'ApprovalRequired', /data-db-0/);
+  await app.shows('Ready', 'UpgradeError', /cannot list resource "persistentvolumeclaims"/);
+  expect(await app.revisions()).toEqual(['1 superseded', '2 deployed']);
 
   await app.delete();
   expect(await app.event('DataKept')).toContain('may not get customresourcedefinitions');

@@ -1,7 +1,8 @@
 // Many charts draw a password at random each time that they are rendered, while the database keeps the first one.
+import type { ObjectRef } from '../../api/status.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { findLive } from '../../objects/live.ts';
-import { among, identityOf } from '../../objects/manifest.ts';
+import { among, hookEventsOf, identityOf, isDeletedOnSuccess } from '../../objects/manifest.ts';
 import { isSecret, secretDataIn } from '../../redact/secret-data.ts';
 import { drawnKeysOf } from '../../values/drawn.ts';
 import type { Effect, PlanContext } from './effect.ts';
@@ -13,7 +14,7 @@ import type { Revisions } from './plan.ts';
  */
 export async function planPasswords(
   { before, after, hooks }: Revisions,
-  { watch, scope }: PlanContext,
+  { watch, scope, deployedHooks }: PlanContext & { deployedHooks: ObjectRef[] },
   renderAgain: () => Promise<KubeObject[]>,
 ): Promise<Effect[]> {
   const secrets = [...after, ...hooks].filter(({ ref }) => isSecret(ref));
@@ -26,7 +27,10 @@ export async function planPasswords(
     const [found] = await findLive([ref], scope);
     const stored = found?.live ?? earlier.find((each) => identityOf(each.ref) === identityOf(ref))?.object;
     const stringData = stored ? secretDataIn(stored) : (Object.assign({}, ...droppedData) as object);
-    present.push({ ...object, data: undefined, stringData });
+    // Helm deletes a hook before it creates it again. If it was stopped in between, the present values are unknown.
+    const isLost = !stored && among(deployedHooks)(ref) && outlastsInstall(object);
+    const unknown = Object.fromEntries(Object.keys(secretDataIn(object)).map((key) => [key, '']));
+    present.push({ ...object, data: undefined, stringData: isLost ? unknown : stringData });
   }
   const rendered = secrets.map(({ object }) => object);
   const keysThatDiffer = (others: KubeObject[]): string[] =>
@@ -40,4 +44,8 @@ export async function planPasswords(
       .filter((key) => drawn.has(key) && key.startsWith(`${ref.name}/`))
       .map((key): Effect => ({ type: 'redraw', ref, key })),
   );
+}
+
+function outlastsInstall(hook: KubeObject): boolean {
+  return hookEventsOf(hook.metadata).some((event) => event.endsWith('-install')) && !isDeletedOnSuccess(hook);
 }

@@ -1,9 +1,11 @@
 // Names the keys that a watch needs, so that the operator neither holds nor refuses a sample's release.
+import type { ObjectRef } from '../../api/status.ts';
+import { hasData } from '../../data/retained.ts';
 import { valueAt } from '../../formats/json.ts';
+import { clusterObjectsIn } from '../../guard/namespaces.ts';
 import { releaseNameOf } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { textsIn } from '../../redact/secret-texts.ts';
-import { isOneOf } from '../../watches/kinds.ts';
+import { among, describe } from '../../objects/manifest.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { entryTextOf, findDrawnValues, renderOrNone, type Release } from '../drawn-values.ts';
 import type { Api } from '../project/project.ts';
@@ -18,14 +20,16 @@ export async function missingKeyWarnings(loader: ChartLoader, sample: KubeObject
   const first = await renderOrNone(loader, context, release);
   const warnings: string[] = [];
 
-  const dataKinds = ['PersistentVolumeClaim', 'PersistentVolume', ...watch.protectedKinds];
-  const isData = (object: KubeObject): boolean =>
-    isOneOf(object, dataKinds) || valueAt(object, ['spec', 'volumeClaimTemplates', 0]) !== undefined;
-  if (watch.dataProtection !== 'off' && first.some(isData)) {
+  if (
+    hasData(
+      first.map((object) => ({ object })),
+      watch,
+    )
+  ) {
     const { entries, warnings: notFound } = await findDrawnValues(loader, context, { ...release, first });
-    const describe = (entry: string): string =>
+    const advise = (entry: string): string =>
       `the chart draws a password at random, and a change that draws it again waits. Add ${entry} to generatedValues in watches.yaml`;
-    warnings.push(...entries.map(entryTextOf).map(describe), ...notFound);
+    warnings.push(...entries.map(entryTextOf).map(advise), ...notFound);
   }
 
   if (watch.releaseNamespace || watch.allowNamespaces.includes('*')) return warnings;
@@ -37,18 +41,20 @@ export async function missingKeyWarnings(loader: ChartLoader, sample: KubeObject
     ...watch.allowNamespaces,
     ...ofWatch.map((each) => each.metadata.namespace),
   ];
-  const texts = textsIn(valueAt(sample, ['spec']) ?? {});
-  for (const { kind, metadata } of first) {
-    if (builtInKind(kind)?.clusterScoped) {
-      if ([kind, metadata.name].every((word) => texts.some((text) => text.includes(word))))
-        warnings.push(
-          `the spec gives the cluster-scoped ${kind} ${metadata.name}, which is refused. Set allowNamespaces: '*' in watches.yaml`,
-        );
-    } else if (metadata.namespace && !allowed.includes(metadata.namespace)) {
-      warnings.push(
-        `the release has objects in the namespace ${metadata.namespace}, which are refused. Add it to allowNamespaces in watches.yaml`,
-      );
-    }
+  const isClusterScoped = ({ kind }: KubeObject): boolean => builtInKind(kind)?.clusterScoped === true;
+  const clusterScoped = (objects: KubeObject[]): ObjectRef[] =>
+    objects.filter(isClusterScoped).map(({ apiVersion, kind, metadata: { name } }) => ({ apiVersion, kind, name }));
+  for (const ref of clusterObjectsIn(valueAt(sample, ['spec']) ?? {}, clusterScoped(first))) {
+    if (among(clusterScoped(ofWatch))(ref)) continue;
+    warnings.push(
+      `the spec gives the cluster-scoped ${describe(ref)}, which is refused. Set allowNamespaces: '*' in watches.yaml`,
+    );
+  }
+  for (const { metadata } of first.filter((object) => !isClusterScoped(object))) {
+    if (!metadata.namespace || allowed.includes(metadata.namespace)) continue;
+    warnings.push(
+      `the release has objects in the namespace ${metadata.namespace}, which are refused. Add it to allowNamespaces in watches.yaml`,
+    );
   }
   return [...new Set(warnings)];
 }

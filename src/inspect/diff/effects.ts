@@ -23,6 +23,8 @@ const RISKY: Effect['type'][] = ['delete', 'delete-claim', 'recreate', 'retain',
 /** What a change does beyond the fields that differ. */
 export interface Effects {
   notes: string[];
+  /** Those of the notes that name a key of watches.yaml. */
+  keyNotes: string[];
   isRisky: boolean;
 }
 
@@ -61,5 +63,9 @@ export async function effectsOf(
       `Drawn anew by the chart, unless generatedValues or rotatingSecrets in watches.yaml names it: ${keys.join(', ')}`,
     );
   if (hold && applied === plan) notes.push(`Held until it is approved with: ${hold.approval?.command}`);
-  return { notes, isRisky: plan.some(({ type }) => RISKY.includes(type)) };
+  return {
+    notes,
+    keyNotes: notes.filter((note) => note.includes(' in watches.yaml')),
+    isRisky: plan.some(({ type }) => RISKY.includes(type)),
+  };
 }

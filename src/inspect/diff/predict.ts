@@ -83,7 +83,11 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
     return noChange(restored, ...waitNotes(observed, desired.wait));
   }
   const change = await deployChange(observed, action.type === 'adopt' ? action.revision : undefined, context);
-  if (!change) return noChange(`Revision ${good?.number} is taken over as it is`);
+  if (change.isAdoption) {
+    // A user who switches operators should learn of the keys that the watch lacks before the first edit stalls.
+    const later = (await effectsOf(change, observed)).keyNotes.map((note) => `At its next upgrade: ${note}`);
+    return noChange(`Revision ${good?.number} is taken over as it is`, ...later);
+  }
   return {
     change,
     effects: await effectsOf(change, observed),
@@ -111,12 +115,12 @@ async function rollbackChange(
   };
 }
 
-/** An install or an upgrade. Undefined if the revision `adopted` would be taken over without an upgrade. */
+/** An install or an upgrade. `isAdoption` says that the revision `adopted` would be taken over without it. */
 async function deployChange(
   observed: ProposedRelease,
   adopted: Revision | undefined,
   context: DiffContext,
-): Promise<ReleaseChange | undefined> {
+): Promise<ReleaseChange & { isAdoption?: boolean }> {
   const { loaded, release, good, observation, renderer } = observed;
   const payload = observation.desired.payload as Payload;
   const { chart } = payload;
@@ -130,9 +134,9 @@ async function deployChange(
       );
     });
 
-  if (adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render)))
-    return undefined;
-  const refusal = before && fieldRefusalOf(observation, before.record);
+  const isAdoption =
+    adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render));
+  const refusal = before && !isAdoption && fieldRefusalOf(observation, before.record);
   if (refusal) throw new Error(`The operator would refuse the change: ${refusal}`);
   const after = await render();
   const change = { release, before: before?.record, after, mask: await diffMaskOf(observed, stored, after) };
@@ -141,6 +145,7 @@ async function deployChange(
   const changed = describeChanges(before, payload, scope);
   return {
     ...change,
+    isAdoption,
     summary: `${adopted ? 'take over and ' : ''}upgrade from revision ${before.revision.number}${changed}`,
   };
 }

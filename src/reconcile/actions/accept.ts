@@ -1,7 +1,6 @@
 import { guardedReleaseOf, releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { allowedNamespacesOf } from '../../context/renderer.ts';
 import { preparationsOf } from '../../data/apply-plan.ts';
-import { usesClaims } from '../../data/mounts.ts';
 import { refsWith } from '../../data/plan/effect.ts';
 import { hasData } from '../../data/retained.ts';
 import type { GuardedRelease } from '../../guard/guard.ts';
@@ -22,11 +21,7 @@ export async function acceptChange(
   const { watch, annotations, retained } = observation;
   const refs = [...after, ...hooks].map(({ ref }) => ref);
   const deployed = observation.live?.deployed.objects.map(({ ref }) => ref) ?? [];
-  const holdsData = hasData(
-    [...refs, ...retained],
-    after.some(({ object }) => usesClaims(object)),
-    watch,
-  );
+  const holdsData = hasData(after, watch, [...refs, ...retained]);
   const scope = releaseScopeOf(context);
   const guarded: GuardedRelease = {
     ...guardedReleaseOf(input),

@@ -4,7 +4,6 @@ import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
-import { finishRebuild } from '../../data/leftovers.ts';
 import { leavesOf, toDottedPath } from '../../formats/json.ts';
 import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
@@ -75,8 +74,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const message = describeUnmatchedPatches(output.unmatchedPatches);
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
   const result = { outcome: 'success', deployedRevision: number, deployedRecord: seen.record, events } as const;
-  const reported = await withFollowUp(result, apiWarnings(input, output, seen.record));
-  return verb === 'install' ? withFollowUp(reported, finishRebuild(input, plan)) : reported;
+  return withFollowUp(result, apiWarnings(input, output, seen.record));
 }
 
 function successEvents(

@@ -1,10 +1,7 @@
 import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
-import { deleteAllButData } from '../../data/leftovers.ts';
-import { isMadeBy } from '../../guard/writer.ts';
+import { deleteAllButData, findObjectsInStatus } from '../../data/leftovers.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { findLive, inventoryOf, type LiveEntry } from '../../objects/live.ts';
-import type { ManifestObject } from '../../objects/manifest.ts';
-import { isKept } from '../../objects/resource-policy.ts';
 import { withEarlierEvents, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { helmCreatesCrds } from './crds.ts';
 import { deploy } from './deploy.ts';
@@ -21,7 +18,7 @@ export async function install(input: ActionInput): Promise<ActionResult> {
   const { context, observation } = input;
   const { history, annotations, watch } = observation;
   const { description, hooks } = annotations.verbs.install;
-  const before = await findObjectsWithoutRecord(input);
+  const before = await findObjectsInStatus(input);
   const isRebuild = before.length > 0;
   // The application is already running, so its install hooks must not run a second time.
   const runsHooks = hooks && !isRebuild;
@@ -29,7 +26,6 @@ export async function install(input: ActionInput): Promise<ActionResult> {
     verb: 'install',
     before,
     runsHooks,
-    withDryRun: false,
     run: (options) =>
       context.services.helm.install({
         ...options,
@@ -41,15 +37,6 @@ export async function install(input: ActionInput): Promise<ActionResult> {
     cleanUp: (failed) => removeFailedInstall(input, failed),
   });
   return withEarlierEvents(isRebuild ? [RECORD_LOST] : [], result);
-}
-
-/** The objects of an earlier install that status shows, if they still exist although the release records are gone. */
-async function findObjectsWithoutRecord({ context, observation: { status } }: ActionInput): Promise<ManifestObject[]> {
-  if (!status.deployedRelease) return [];
-  const scope = releaseScopeOf(context);
-  const found = await findLive(status.inventory?.filter(({ hook }) => !hook) ?? [], scope);
-  const own = found.filter((each) => isMadeBy(scope, each) && !isKept(each.live.metadata));
-  return own.map(({ entry, live }) => ({ ref: entry, object: live }));
 }
 
 /**

@@ -5,7 +5,7 @@ import { isSameHistory } from '../../helm/history.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import { findLive } from '../../objects/live.ts';
 import { describe } from '../../objects/manifest.ts';
-import { ownershipPatch } from '../../objects/owner-references.ts';
+import { ownershipPatch, withHelmMetadata } from '../../objects/owner-references.ts';
 import type { ObjectReport, TrackedObject } from '../../objects/tracked-object.ts';
 import type { ActionResult, ResourceEvent } from '../../release/action.ts';
 import { describePaths } from '../../release/describe-objects.ts';
@@ -57,7 +57,10 @@ export async function setHookOwners(
   const scope = releaseScopeOf(input.context);
   const hooks = (await findLive(deployed.hooks, scope).catch(ignoring(403))) ?? [];
   for (const { entry, live } of hooks.filter((hook) => isMadeBy(scope, hook))) {
-    const metadata = ownershipPatch(live, owner);
+    const patch = ownershipPatch(live, owner);
+    // A hook that loses its owner reference needs Helm's annotations, or any release could take it for its own.
+    const metadata =
+      patch && withHelmMetadata({ ...live, metadata: { ...patch, name: entry.name } }, scope.release).metadata;
     if (metadata) await writerOf(input, 'repair').patch(entry, { metadata }, { live }).catch(ignoring(403, 404));
   }
   return { deployed: { hookOwner: owner } };

@@ -4,7 +4,6 @@ import { diagnose, failureResult } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { runHelm } from '../../context/run-helm.ts';
 import { keepClaimSizes, planEventsOf } from '../../data/apply-plan.ts';
-import { needsDryRun } from '../../data/plan/plan.ts';
 import { timeSlices } from '../../formats/time-slice.ts';
 import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
@@ -40,16 +39,11 @@ export async function rollback(input: ActionInput, { to: target }: { to: Revisio
   const renderer = Renderer.of(input);
   const { scope } = renderer;
   const before = await loadManifest(latestRecord.manifest, scope);
-  const withDryRun = needsDryRun(
-    before.map(({ ref }) => ref),
-    watch,
-  );
   const request = {
     verb: 'rollback',
     before,
     record: targetRecord,
     runsHooks: annotations.verbs.rollback.hooks,
-    withDryRun,
   } as const;
   let change: CheckedChange;
   try {

@@ -4,7 +4,6 @@ import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts'
 import { diagnose, failureResult } from '../../context/diagnose.ts';
 import { readIfPossible } from '../../context/inventory.ts';
 import { mayLoseData } from '../../data/check-data.ts';
-import { needsDryRun } from '../../data/plan/plan.ts';
 import { lastGoodOf, nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
@@ -37,10 +36,6 @@ export async function upgrade(input: ActionInput): Promise<ActionResult> {
     verb: 'upgrade',
     before,
     runsHooks: annotations.verbs.upgrade.hooks,
-    withDryRun: needsDryRun(
-      before.map(({ ref }) => ref),
-      watch,
-    ),
     healthCheck: healthCheckFor(observation),
     changed,
     run: (options) => context.services.helm.upgrade({ ...options, ...annotations.verbs.upgrade }),

@@ -22,13 +22,14 @@ const HOLDS: ((input: HoldInput) => Hold | undefined)[] = [
   pauseHold,
   lockHold,
   mislabelledHold,
+  // The change that waits may be the way out of missing data, and status has room for one token.
+  approvalHold,
   dataMissingHold,
   rollbackToHold,
-  // From here on, in the order in which a change needs them: its values, its chart, its dependencies, approval and backup.
+  // From here on, in the order in which a change needs them: its values, its chart, its dependencies and its backup.
   valuesFunctionHold,
   inputsHold,
   dependencyHold,
-  approvalHold,
   runBeforeHold,
   // These stop nothing that is due, and only say why something else does not happen.
   newerInputsHold,
