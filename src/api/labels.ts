@@ -32,5 +32,8 @@ export const ADDED_POLICY_ANNOTATION = 'chartwright.io/added-resource-policy';
 /** On an object that was kept with a release's data. It holds the `Kind.group` of the resource. */
 export const KEPT_FOR_ANNOTATION = 'chartwright.io/kept-for';
 
+/** Beside it, the name of the release. The claims of a StatefulSet do not have Helm's annotations. */
+export const KEPT_FROM_ANNOTATION = 'chartwright.io/kept-from';
+
 /** On an object of a chart's test. It tells the revision and the `retry` annotation that the object was created for. */
 export const TEST_ANNOTATION = 'chartwright.io/test';

@@ -2,6 +2,7 @@ import type { Reason } from '../api/reasons.ts';
 import type { Failure } from '../api/status.ts';
 import { Interrupted } from '../controller/reconciler.ts';
 import { messageOf } from '../formats/errors.ts';
+import { HelmError } from '../helm/errors.ts';
 import { lastGoodOf, type History } from '../helm/history.ts';
 import { UnreadableRecord, type ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
@@ -35,6 +36,7 @@ export async function diagnose(
   const previous = before && history.find(({ uid }) => uid === before.uid);
   const mask = await maskFor(input, [lastGoodOf(history), previous, revision], {
     records: rendered && !revision ? [rendered] : [],
+    objects: error instanceof HelmError ? error.lookedUp : [],
   });
   // Helm panics on a damaged record, and its stack trace does not say which one.
   const damage = messageOf(error).startsWith('panic: ') ? await findDamagedRecord(input, history) : undefined;

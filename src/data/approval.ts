@@ -60,11 +60,11 @@ export function approvalHold(input: HoldInput): Hold | undefined {
   const causes = [
     stopsUsingData && `the change would take ${describeAll(objects)} out of the release. ${outcome}`,
     secretKeys &&
-      `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, list the chart's value under generatedValues in watches.yaml, or give it in the spec. If the key may change, list it under rotatingSecrets`,
+      `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, give it in the spec, or list the chart's value, which \`chartwright validate\` names, under generatedValues in watches.yaml. If the key may change, list it under rotatingSecrets`,
   ];
   return {
     reason: stopsUsingData ? 'ApprovalRequired' : 'SecretWouldChange',
-    message: `Nothing has been applied, because ${causes.filter(Boolean).join('. Also, ')}. Undo the change, or approve it with:`,
+    message: `Nothing has been applied, because ${causes.filter(Boolean).join('. Also, ')}. To go ahead all the same, approve it with:`,
     approval: { pending, command: approvalCommandOf(input, token) },
     stalled: true,
     blocksRollout: true,

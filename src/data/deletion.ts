@@ -42,6 +42,8 @@ export function deletionPolicyOf(
 export interface KeptData {
   /** Whether even the claims stay that Kubernetes would delete with their owners. */
   keepsData: boolean;
+  /** That is so only because the operator may not find out whether the CRD is being deleted. */
+  keepsDataInDoubt: boolean;
   retained: ObjectRef[];
 }
 
@@ -60,8 +62,9 @@ export async function findKeptData(
   const objects = existing.map(({ entry: { hook, ...ref }, live }) => ({ ref, object: live, hook }));
   const manifest = record ? await loadManifest(record.manifest, scope) : objects;
   const isPart = record ? partOf(manifest) : (): boolean => false;
-  const keepsData =
-    deletionPolicy === 'keep-data' || (mayBeCrdDeletion === true && hasData(manifest, watch, inventory));
+  const keepsDataInDoubt =
+    deletionPolicy === 'delete' && mayBeCrdDeletion === true && hasData(manifest, watch, inventory);
+  const keepsData = deletionPolicy === 'keep-data' || keepsDataInDoubt;
 
   const kept = observation.retained.filter((ref) => !isPart(ref));
   for (const { ref, object, hook } of objects) {
@@ -87,7 +90,7 @@ export async function findKeptData(
   if (secretsStay) kept.push(...objects.map(({ ref }) => ref).filter(isSecret));
   if (secretsStay || dataStays)
     kept.push(...(await findGenerated({ context, observation }, inventory)).map(({ entry }) => entry));
-  return { keepsData, retained: uniqueRefs(kept) };
+  return { keepsData, keepsDataInDoubt, retained: uniqueRefs(kept) };
 }
 
 /** The Secret with the generated values, if the release has ever run. Otherwise it may be that of data from before. */
@@ -101,19 +104,15 @@ export async function findGenerated(
 }
 
 /** Says what has stayed, why if that is not the deletion policy, and how to delete it. */
-export function keptDataEvents(
-  { release, deletionPolicy }: Observation,
-  { keepsData, retained }: KeptData,
-): ResourceEvent[] {
+export function keptDataEvents({ release }: Observation, { keepsDataInDoubt, retained }: KeptData): ResourceEvent[] {
   const local = retained.filter(({ namespace = release.namespace }) => namespace === release.namespace);
   if (local.length === 0) return [];
   const names = local.slice(0, MAX_OBJECTS_IN_COMMAND).map(({ apiVersion, kind, name }) => {
     return `${watchId({ kind, group: groupOf(apiVersion) }).toLowerCase()}/${name}`;
   });
-  const cause =
-    keepsData && deletionPolicy === 'delete'
-      ? 'The operator may not get customresourcedefinitions, so it cannot rule out that the CRD is being deleted. '
-      : '';
+  const cause = keepsDataInDoubt
+    ? 'The operator may not get customresourcedefinitions, so it cannot rule out that the CRD is being deleted. '
+    : '';
   const more =
     local.length > names.length
       ? `, and ${local.length - names.length} more that have the annotation ${KEPT_FOR_ANNOTATION}`

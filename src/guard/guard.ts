@@ -8,7 +8,7 @@ import type { ObjectRef } from '../api/status.ts';
 import { valueAt, type JsonObject } from '../formats/json.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { claimTemplatesOf, deletesClaims, ordinalsOf } from '../objects/claim-templates.ts';
+import { claimTemplatesOf, deletesClaims, hasVolumeOrSource, ordinalsOf } from '../objects/claim-templates.ts';
 import { helmFieldTest } from '../objects/managed-fields.ts';
 import { among, describe, hookEventsOf } from '../objects/manifest.ts';
 import {
@@ -41,6 +41,8 @@ export interface GuardedRelease {
   retained?: ObjectRef[];
   /** The data that an earlier revision made. If it is gone, a new object would be empty. */
   existingData?: ObjectRef[];
+  /** The deletion policy keeps no data, and only a missing right makes the guard keep it. So no other right is required. */
+  keepsDataInDoubt?: boolean;
   /** The hooks of this helm run. */
   hooks?: ObjectRef[];
   /** A user has approved that `whenScaled: Delete` takes its effect. */
@@ -78,7 +80,7 @@ export function guard(release: GuardedRelease, write: Write): Verdict {
   if (verb === 'disown') return disown(release, live);
   if (verb === 'retain') return retain(release, live);
   if (verb === 'delete') return guardDeletion(release, write);
-  if (!live && among(release.existingData ?? [])(ref)) return { type: 'skip' };
+  if (!live && among(release.existingData ?? [])(ref)) return guardRecreation(write);
   if (live && verb !== 'patch' && isHook(release, write) && holdsData(release, write)) return reuse(release, write);
   return guardChange(release, write);
 }
@@ -112,6 +114,13 @@ function holdsData({ keepsData, protectedKinds }: GuardedRelease, { ref, ownsCla
   return keepsData && (ownsClaims || isOneOf(ref, [...ALWAYS_PROTECTED, ...protectedKinds]));
 }
 
+/** A step would wait in vain for an object that was skipped. It may be meant to restore a claim, though. */
+function guardRecreation({ by, ref, body }: Write): Verdict {
+  if (by !== 'step') return { type: 'skip' };
+  const message = `${describe(ref)} is part of the release and has been deleted. A step may not create it again, empty`;
+  return hasVolumeOrSource(body as KubeObject) ? { type: 'allow' } : { type: 'refuse', refusal: new Refusal(message) };
+}
+
 function guardDeletion(release: GuardedRelease, write: Write): Verdict {
   const { ref, live } = write;
   if (!live) return { type: 'skip' };
@@ -139,7 +148,7 @@ function disown({ owner }: GuardedRelease, live: KubeObject | undefined): Verdic
 
 function retain(release: GuardedRelease, live: KubeObject | undefined): Verdict {
   if (!live || keptFor(live.metadata)) return disown(release, live);
-  const annotations = retainedAnnotationsOf(live.metadata, kindOf(release.owner));
+  const annotations = retainedAnnotationsOf(live.metadata, kindOf(release.owner), release.release.name);
   return { type: 'skip', metadata: { ...disown(release, live).metadata, annotations } };
 }
 

@@ -54,6 +54,8 @@ export class GuardedAccess implements HelmAccess {
   refusal?: Error;
   /** The URL paths that helm has read before it could write. */
   readonly reads = new Set<string>();
+  /** The Secrets among those, as far as it has asked for them by name. */
+  readonly lookedUp: KubeObject[] = [];
   private accepted?: AcceptedRevision;
   private recordName?: string;
   /** With `--replace`, helm supersedes the last record first. That waits, so that a refusal changes nothing. */
@@ -94,20 +96,23 @@ export class GuardedAccess implements HelmAccess {
       // Templates are rendered before the record is made. Later reads are helm's own, of the objects in that record.
       this.reads.add(path);
       await namespaces?.check({ kind: plural, name: name ?? '', namespace }, path);
-      if (name || namespace || !namespaces || namespaces.allowed.includes('*')) return this.forward(request);
-      return this.listAllowed(request, namespaces);
+      if (!name && !namespace && namespaces && !namespaces.allowed.includes('*'))
+        return this.listAllowed(request, namespaces);
+      if (plural !== 'secrets') return this.forward(request);
     }
     if (this.hidden.has(path)) return failure(404, `${plural} "${name}" not found`);
-    const prepare = accepted.preparations?.get(path);
-    accepted.preparations?.delete(path);
+    const prepare = accepted?.preparations?.get(path);
+    accepted?.preparations?.delete(path);
     await prepare?.();
     if (!name || path.endsWith(`/${name}/log`) || name.startsWith(recordPrefixOf(scope.release.name)))
       return this.forward(request);
     const response = await this.forward({ ...request, headers: { ...request.headers, Accept: 'application/json' } });
     this.lastRead = undefined;
     if (response.statusCode !== 200) return response;
-    this.lastRead = { path, live: parseJson(await readBody(response)) as KubeObject };
-    return { code: 200, json: this.lastRead.live };
+    const live = parseJson(await readBody(response)) as KubeObject;
+    if (accepted) this.lastRead = { path, live };
+    else this.lookedUp.push(live);
+    return { code: 200, json: live };
   }
 
   private async listAllowed(request: HelmRequest, { allowed }: NamespaceLimit): Promise<HelmResponse> {

@@ -91,7 +91,8 @@ export class ReleaseWriter {
     const isOwner = deletesClaims(statefulSet, 'whenDeleted');
     if (!isOwner && generation === 1) return;
     // The policy is changed only after this has worked, so without the right there is no earlier try to finish.
-    const claims = (await claimsOf(statefulSet, client).catch(isOwner ? ignoring() : ignoring(403))) ?? [];
+    const needsClaims = isOwner && !this.release.keepsDataInDoubt;
+    const claims = (await claimsOf(statefulSet, client).catch(needsClaims ? ignoring() : ignoring(403))) ?? [];
     const patch = { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } } };
     if (isOwner) await client.patch(pathOf(STATEFUL_SETS, statefulSet.metadata), patch);
     const isObserved = Number(valueAt(statefulSet, ['status', 'observedGeneration'])) >= generation;

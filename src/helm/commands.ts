@@ -3,6 +3,7 @@
 
 import { parseJson, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary, HelmOutput, HelmRun } from './binary.ts';
+import { HelmError } from './errors.ts';
 import { runPostRendered, type PostRendererRequest } from './post-renderer.ts';
 import type { HelmAccess, HelmProxy } from './proxy.ts';
 import { MAX_RECORD_MIB, type ReleaseRecord } from './records.ts';
@@ -168,6 +169,7 @@ export class HelmCommands {
     return this.proxy
       .serving(access, (secret) => run({ KUBECONFIG: this.kubeconfig, HELM_KUBEASUSER: secret }))
       .catch((error: unknown) => {
+        if (error instanceof HelmError) error.lookedUp = access.lookedUp ?? [];
         throw access.refusal ?? error;
       });
   }

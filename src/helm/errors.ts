@@ -1,5 +1,10 @@
+import type { KubeObject } from '../kube/object.ts';
+
 /** A failed run of helm. The message is helm's own and may quote secrets, so mask it before showing it. */
-export class HelmError extends Error {}
+export class HelmError extends Error {
+  /** The Secrets that the chart's templates have looked up, and that the message may quote. */
+  lookedUp: KubeObject[] = [];
+}
 
 /** Helm was stopped because the chart and values need more time, memory or output than they may have. */
 export class LimitExceeded extends HelmError {}

@@ -8,6 +8,7 @@ import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../formats/errors.ts';
 import { stringifyJson } from '../formats/json.ts';
 import { ApiError } from '../kube/api-error.ts';
+import type { KubeObject } from '../kube/object.ts';
 import type { Request } from '../kube/transport.ts';
 
 /** The API server itself accepts 3 MiB. */
@@ -27,6 +28,7 @@ export interface HelmAccess {
   answer(request: HelmRequest): Promise<HelmResponse>;
   /** Why a request was refused. Helm's own error only quotes it, and sometimes not even that. */
   readonly refusal?: Error;
+  readonly lookedUp?: KubeObject[];
 }
 
 export class HelmProxy {

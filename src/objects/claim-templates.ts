@@ -113,3 +113,8 @@ export function withRequest<Claim extends ClaimLike>(claim: Claim, storage: stri
     spec: { ...claim.spec, resources: { ...resources, requests: { ...resources?.requests, storage } } },
   };
 }
+
+/** Whether a claim is, or will be, bound to a volume that may hold data already. */
+export function hasVolumeOrSource(claim: KubeObject): boolean {
+  return ['volumeName', 'dataSource', 'dataSourceRef'].some((key) => valueAt(claim, ['spec', key]));
+}

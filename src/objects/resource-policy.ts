@@ -1,5 +1,5 @@
 // The annotations of an object that stays in the cluster when it leaves its release.
-import { ADDED_POLICY_ANNOTATION, KEPT_FOR_ANNOTATION } from '../api/labels.ts';
+import { ADDED_POLICY_ANNOTATION, KEPT_FOR_ANNOTATION, KEPT_FROM_ANNOTATION } from '../api/labels.ts';
 import type { Metadata } from '../kube/object.ts';
 
 const RESOURCE_POLICY = 'helm.sh/resource-policy';
@@ -23,13 +23,13 @@ export function isMarkedAsRetained(metadata: Metadata): boolean {
 }
 
 /** With the `keep` policy, a helm that somebody runs by hand leaves the object too. */
-export function retainedAnnotationsOf(live: Metadata, kind: string): Record<string, string> {
+export function retainedAnnotationsOf(live: Metadata, kind: string, release: string): Record<string, string> {
   const policy = isKept(live) ? undefined : { [RESOURCE_POLICY]: 'keep', [ADDED_POLICY_ANNOTATION]: 'true' };
-  return { ...policy, [KEPT_FOR_ANNOTATION]: kind };
+  return { ...policy, [KEPT_FOR_ANNOTATION]: kind, [KEPT_FROM_ANNOTATION]: release };
 }
 
 /** The patch of the annotations of a retained object that a release takes back. `desired` is from its manifest. */
 export function takenBackAnnotationsOf(live: Metadata, desired: Metadata): Record<string, string | null> {
   const policy = hasAddedPolicy(live) && { [RESOURCE_POLICY]: desired.annotations?.[RESOURCE_POLICY] ?? null };
-  return { ...policy, [ADDED_POLICY_ANNOTATION]: null, [KEPT_FOR_ANNOTATION]: null };
+  return { ...policy, [ADDED_POLICY_ANNOTATION]: null, [KEPT_FOR_ANNOTATION]: null, [KEPT_FROM_ANNOTATION]: null };
 }

@@ -7,6 +7,7 @@ import { ReleaseWriter } from '../guard/writer.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import { hasCode } from '../kube/api-error.ts';
 import { actorOf } from '../release/identity.ts';
+import { isData } from '../watches/kinds.ts';
 import { advanceSteps } from './advance-steps.ts';
 import type { RunContext, StepContext } from './context.ts';
 import { endRun } from './end-run.ts';
@@ -51,7 +52,10 @@ export async function reconcileRun(context: RunContext): Promise<void> {
 }
 
 /** A run may write in its release's namespace, and to the workloads of the release that its steps name. */
-function guardedReleaseOfRun({ run, watchContext: { watch, api } }: RunContext, release: ReleaseId): GuardedRelease {
+function guardedReleaseOfRun(
+  { run, resource, watchContext: { watch, api } }: RunContext,
+  release: ReleaseId,
+): GuardedRelease {
   const { steps = [], scaled = [] } = run.status ?? {};
   const targets = [...steps.flatMap(({ targets = [] }) => targets), ...scaled];
   return {
@@ -60,6 +64,7 @@ function guardedReleaseOfRun({ run, watchContext: { watch, api } }: RunContext, 
     namespaces: [release.namespace, ...targets.flatMap(({ namespace }) => namespace ?? [])],
     keepsData: watch.dataProtection !== 'off',
     protectedKinds: watch.protectedKinds,
+    existingData: resource?.status?.inventory?.filter((entry) => !entry.hook && isData(entry, watch)),
   };
 }
 

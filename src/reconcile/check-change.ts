@@ -80,7 +80,7 @@ export async function checkChange(
     watch,
     scope,
     retained,
-    deployedHooks: live?.deployed.hooks ?? [],
+    history: observation.history,
     isInstall: verb === 'install',
     isRollback,
     withDryRun:

@@ -212,6 +212,39 @@ describe.for([
     expect(await passwordOf('away')).toBe(password);
   });
 
+  once('a drawn password is held under another key, also after a revision without it', async () => {
+    const withKey = (key) => ({ text: drawnSecret('rekeyed').replace('password', key) });
+    const app = await fixture.apply('rekeyed', { claim: true, ...withKey('old') });
+    await app.ready(1);
+    await app.edit(withKey('new'));
+    await app.shows('Stalled', 'SecretWouldChange', /rekeyed\/new/);
+    await app.edit({ text: JSON.stringify(secret('rekeyed', {})) });
+    await app.ready(2);
+    await app.edit(withKey('old'));
+    await app.shows('Stalled', 'SecretWouldChange', /rekeyed\/old/);
+  });
+
+  once('a resource that is created again is held if it would leave its kept claims for new ones', async () => {
+    const app = await fixture.apply('again', only(statefulSet('before')));
+    await app.ready(1);
+    await app.delete();
+    await app.create(only(statefulSet('after')));
+    await app.shows('Stalled', 'ApprovalRequired', /data-before-0/);
+    await approve(fixture, app);
+    await app.ready(1);
+    await app.delete();
+    await app.create(only(statefulSet('after')));
+    await app.ready(1);
+  });
+
+  once('an error does not show a Secret that the chart has looked up', async () => {
+    await fixture.create('Secret', secret('looked-up', { key: 'only-for-a-test' }));
+    const text = '{{ fail ((lookup "v1" "Secret" .Release.Namespace "looked-up").data.key | b64dec) }}';
+    expect(await (await fixture.apply('looking', { text })).shows('ReleaseFailed', 'InstallError')).toMatch(
+      /: \*\*\*$/,
+    );
+  });
+
   once('a password may be drawn again while no data exists, but not if its hook has been lost', async () => {
     const app = await fixture.apply('early', { text: drawnSecret('early') });
     await app.ready(1);
@@ -358,25 +391,28 @@ describe.for([
   });
 });
 
-test('a release may use the namespaces that its watch renders into, and keeps those that it has', async () => {
-  const fixture = await project({ App: {} });
-  const [shared, earlier] = [await fixture.cluster.namespace(), await fixture.cluster.namespace()];
-  await writeFile(path.join(fixture.chart, 'templates/text.yaml'), TEMPLATE);
-  await fixture.writeWatches({ App: { defaultValues: { shared } } });
-  const operator = await fixture.start({ args: ['--reconcile-period=200ms'] });
-  const app = await fixture.apply('app', only(configMap('own', { namespace: earlier })));
-  await app.shows('Ready', 'ChangeRefused', new RegExp(earlier));
-  await afterReconciles(operator, app);
-  expect(await countOf(operator, 'chartwright_actions_total', 'action="install"')).toBe(1);
+test.concurrent(
+  'a release may use the namespaces that its watch renders into, and keeps those that it has',
+  async () => {
+    const fixture = await project({ App: {} });
+    const [shared, earlier] = [await fixture.cluster.namespace(), await fixture.cluster.namespace()];
+    await writeFile(path.join(fixture.chart, 'templates/text.yaml'), TEMPLATE);
+    await fixture.writeWatches({ App: { defaultValues: { shared } } });
+    const operator = await fixture.start({ args: ['--reconcile-period=200ms'] });
+    const app = await fixture.apply('app', only(configMap('own', { namespace: earlier })));
+    await app.shows('Ready', 'ChangeRefused', new RegExp(earlier));
+    await afterReconciles(operator, app);
+    expect(await countOf(operator, 'chartwright_actions_total', 'action="install"')).toBe(1);
 
-  await fixture.writeWatches({ App: { defaultValues: { shared }, allowNamespaces: [earlier] } });
-  await app.ready(1);
-  await fixture.writeWatches({ App: { defaultValues: { shared, greeting: 'again' } } });
-  await app.ready(2);
-  await operator.stop();
-});
+    await fixture.writeWatches({ App: { defaultValues: { shared }, allowNamespaces: [earlier] } });
+    await app.ready(1);
+    await fixture.writeWatches({ App: { defaultValues: { shared, greeting: 'again' } } });
+    await app.ready(2);
+    await operator.stop();
+  },
+);
 
-test('removing the finalizer by hand loses no data', async () => {
+test.concurrent('removing the finalizer by hand loses no data', async () => {
   const fixture = await project({ App: {} });
   const operator = await fixture.start();
   const app = await fixture.apply('db', {
@@ -388,7 +424,10 @@ test('removing the finalizer by hand loses no data', async () => {
   await operator.stop();
   await app.patch({ metadata: { finalizers: [] } });
   await app.delete();
-  await until(async () => !(await fixture.get('ConfigMap', 'db')) && !(await fixture.get('Service', 'db')));
+  // The garbage collector learns of a new kind only every 30 s.
+  await until(async () => !(await fixture.get('ConfigMap', 'db')) && !(await fixture.get('Service', 'db')), {
+    timeout: 120_000,
+  });
   await Promise.all([
     liveUid(fixture, CLAIM, 'db'),
     liveUid(fixture, CLAIM, 'data-db-0'),
@@ -396,31 +435,34 @@ test('removing the finalizer by hand loses no data', async () => {
   ]);
 });
 
-test("Operator SDK's role installs, upgrades and uninstalls, and what needs another right names it", async () => {
-  const fixture = await project({ App: {} });
-  const { cluster, group, namespace } = fixture;
-  await fixture.grant('sdk', [
-    { apiGroups: [''], resources: ['secrets', 'services', 'configmaps'], verbs: ['*'] },
-    { apiGroups: [''], resources: ['events'], verbs: ['create'] },
-    { apiGroups: ['apps'], resources: ['statefulsets'], verbs: ['*'] },
-    { apiGroups: [group], resources: ['apps', 'apps/status', 'apps/finalizers'], verbs: ['*'] },
-  ]);
-  await fixture.start({ kubeconfig: await cluster.kubeconfigFor(namespace, 'sdk') });
-  const set = (name) => only(mounting(statefulSet(name, DELETES_CLAIMS)));
-  const app = await fixture.apply('db', { ...set('db'), password: 'only-for-a-test' });
-  await app.ready(1);
-  const uid = await liveUid(fixture, CLAIM, 'data-db-0');
-  const { data } = await fixture.get('Secret', 'db');
-  await app.edit({ greeting: 'hi' });
-  await app.ready(2);
-  await app.edit(set('renamed'));
-  await app.shows('Ready', 'UpgradeError', /cannot list resource "persistentvolumeclaims"/);
-  expect(await app.revisions()).toEqual(['1 superseded', '2 deployed']);
+test.concurrent(
+  "Operator SDK's role installs, upgrades and uninstalls, and what needs another right names it",
+  async () => {
+    const fixture = await project({ App: {} });
+    const { cluster, group, namespace } = fixture;
+    await fixture.grant('sdk', [
+      { apiGroups: [''], resources: ['secrets', 'services', 'configmaps'], verbs: ['*'] },
+      { apiGroups: [''], resources: ['events'], verbs: ['create'] },
+      { apiGroups: ['apps'], resources: ['statefulsets'], verbs: ['*'] },
+      { apiGroups: [group], resources: ['apps', 'apps/status', 'apps/finalizers'], verbs: ['*'] },
+    ]);
+    await fixture.start({ kubeconfig: await cluster.kubeconfigFor(namespace, 'sdk') });
+    const set = (name) => only(mounting(statefulSet(name, DELETES_CLAIMS)));
+    const app = await fixture.apply('db', { ...set('db'), password: 'only-for-a-test' });
+    await app.ready(1);
+    const uid = await liveUid(fixture, CLAIM, 'data-db-0');
+    const { data } = await fixture.get('Secret', 'db');
+    await app.edit({ greeting: 'hi' });
+    await app.ready(2);
+    await app.edit(set('renamed'));
+    await app.shows('Ready', 'UpgradeError', /cannot list resource "persistentvolumeclaims"/);
+    expect(await app.revisions()).toEqual(['1 superseded', '2 deployed']);
 
-  await app.delete();
-  expect(await app.event('DataKept')).toContain('may not get customresourcedefinitions');
-  await until(async () => !(await fixture.get('StatefulSet', 'db')) && !(await fixture.get('Pod', 'db-0')));
-  expect(await app.revisions()).toEqual([]);
-  expect(await liveUid(fixture, CLAIM, 'data-db-0')).toBe(uid);
-  expect((await fixture.get('Secret', 'db')).data).toEqual(data);
-});
+    await app.delete();
+    expect(await app.event('DataKept')).toContain('may not get customresourcedefinitions');
+    await until(async () => !(await fixture.get('StatefulSet', 'db')) && !(await fixture.get('Pod', 'db-0')));
+    expect(await app.revisions()).toEqual([]);
+    expect(await liveUid(fixture, CLAIM, 'data-db-0')).toBe(uid);
+    expect((await fixture.get('Secret', 'db')).data).toEqual(data);
+  },
+);

@@ -102,6 +102,24 @@ test.each([
     { existingData: [refOf(claim('data'))] },
     'skip',
   ],
+  [
+    'a step that creates it',
+    { by: 'step', verb: 'create', body: claim('data') },
+    { existingData: [refOf(claim('data'))] },
+    'ChangeRefused',
+  ],
+  [
+    'a step that restores it',
+    { by: 'step', verb: 'create', body: { ...claim('data'), spec: { dataSource: { name: 'snapshot' } } } },
+    { existingData: [refOf(claim('data'))] },
+    'allow',
+  ],
+  [
+    'creating a hook that owns claims',
+    { verb: 'create', body: cluster, live: ours(cluster), ownsClaims: true },
+    { hooks: [refOf(cluster)] },
+    'skip',
+  ],
   ['creating new data', { verb: 'create', body: ours(claim('data')) }, {}, 'amend'],
   [
     'creating a hook claim that exists',

@@ -1,10 +1,13 @@
 // Many charts draw a password at random each time that they are rendered, while the database keeps the first one.
-import type { ObjectRef } from '../../api/status.ts';
+import { hasSucceeded, type History } from '../../helm/history.ts';
+import { RecordStore, UnreadableRecord } from '../../helm/records.ts';
+import { ignoring } from '../../kube/api-error.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { findLive } from '../../objects/live.ts';
-import { among, hookEventsOf, identityOf, isDeletedOnSuccess } from '../../objects/manifest.ts';
-import { isSecret, secretDataIn } from '../../redact/secret-data.ts';
-import { drawnKeysOf } from '../../values/drawn.ts';
+import { hookEventsOf, isDeletedOnSuccess, type ManifestObject } from '../../objects/manifest.ts';
+import { isSecret } from '../../redact/secret-data.ts';
+import { objectsOfRecords } from '../../release/mask.ts';
+import { drawnKeysOf, secretTextsOf } from '../../values/drawn.ts';
 import type { Effect, PlanContext } from './effect.ts';
 import type { Revisions } from './plan.ts';
 
@@ -14,30 +17,24 @@ import type { Revisions } from './plan.ts';
  */
 export async function planPasswords(
   { before, after, hooks }: Revisions,
-  { watch, scope, deployedHooks }: PlanContext & { deployedHooks: ObjectRef[] },
+  context: PlanContext & { history: History },
   renderAgain: () => Promise<KubeObject[]>,
 ): Promise<Effect[]> {
+  const { watch, scope } = context;
   const secrets = [...after, ...hooks].filter(({ ref }) => isSecret(ref));
-  const isStaying = among(secrets.map(({ ref }) => ref));
-  const earlier = before.filter(({ ref }) => isSecret(ref));
-  // A password may move to a Secret of another name.
-  const droppedData = earlier.filter(({ ref }) => !isStaying(ref)).map(({ object }) => secretDataIn(object));
-  const present: KubeObject[] = [];
-  for (const { ref, object } of secrets) {
-    const [found] = await findLive([ref], scope);
-    const stored = found?.live ?? earlier.find((each) => identityOf(each.ref) === identityOf(ref))?.object;
-    const stringData = stored ? secretDataIn(stored) : (Object.assign({}, ...droppedData) as object);
-    // Helm deletes a hook before it creates it again. If it was stopped in between, the present values are unknown.
-    const isLost = !stored && among(deployedHooks)(ref) && outlastsInstall(object);
-    const unknown = Object.fromEntries(Object.keys(secretDataIn(object)).map((key) => [key, '']));
-    present.push({ ...object, data: undefined, stringData: isLost ? unknown : stringData });
-  }
-  const rendered = secrets.map(({ object }) => object);
+  const [refs, rendered] = [secrets.map(({ ref }) => ref), secrets.map(({ object }) => object)];
+  const live = (await findLive(refs, scope)).map((found) => found.live);
+  const present = secretTextsOf(live);
+  const keys = [...secretTextsOf(rendered.filter((secret) => !isDeletedOnSuccess(secret))).keys()];
+  // A key that the cluster lacks is harmless if it is new. It may also be an earlier one, perhaps under another name.
+  const lacksKeys = keys.some((key) => !present.has(key));
+  const earlier = secretTextsOf(lacksKeys ? await earlierSecretsOf(before, context) : []);
+  const hasLostKey = [...earlier.keys()].some((key) => !present.has(key) || !keys.includes(key));
   const keysThatDiffer = (others: KubeObject[]): string[] =>
     drawnKeysOf(rendered, others, watch.rotatingSecrets, scope.release.name).map(
       ({ secret, key }) => `${secret}/${key}`,
     );
-  const changing = keysThatDiffer(present);
+  const changing = [...keysThatDiffer(live), ...keys.filter((key) => hasLostKey && !present.has(key))];
   const drawn = new Set(changing.length > 0 ? keysThatDiffer(await renderAgain()) : []);
   return secrets.flatMap(({ ref }) =>
     changing
@@ -46,6 +43,22 @@ export async function planPasswords(
   );
 }
 
-function outlastsInstall(hook: KubeObject): boolean {
-  return hookEventsOf(hook.metadata).some((event) => event.endsWith('-install')) && !isDeletedOnSuccess(hook);
+/** The Secrets that the release has had, as far as its records tell. Of hooks, those that every deploy makes and leaves. */
+async function earlierSecretsOf(
+  before: ManifestObject[],
+  { scope, history }: PlanContext & { history: History },
+): Promise<KubeObject[]> {
+  const store = new RecordStore(scope.client);
+  const secrets = before.map(({ object }) => object);
+  for (const revision of history.filter(hasSucceeded)) {
+    const record = await store
+      .read(revision)
+      .catch((error: unknown) => (error instanceof UnreadableRecord ? undefined : ignoring(404)(error)));
+    secrets.push(...(await objectsOfRecords(record ? [record] : [])).filter(isSecret));
+  }
+  return secrets.filter((secret) => {
+    const events = hookEventsOf(secret.metadata);
+    const isRenewed = ['-install', '-upgrade'].every((verb) => events.some((event) => event.endsWith(verb)));
+    return events.length === 0 || (isRenewed && !isDeletedOnSuccess(secret));
+  });
 }

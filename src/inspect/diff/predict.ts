@@ -2,9 +2,11 @@ import { misspeltAnnotations } from '../../api/annotations.ts';
 import { Refusal } from '../../api/reasons.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
 import type { PreviewedRecord } from '../../helm/commands.ts';
+import { HelmError } from '../../helm/errors.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
+import type { KubeObject } from '../../kube/object.ts';
 import { needsNoUpgrade } from '../../reconcile/actions/adopt.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
@@ -128,7 +130,11 @@ async function deployChange(
   const stored = before ? [before] : [];
   const render = (): Promise<PreviewedRecord> =>
     renderer.render().catch(async (error: unknown) => {
-      const { message } = explainError(error, 'UpgradeError', await diffMaskOf(observed, stored));
+      const { message } = explainError(
+        error,
+        'UpgradeError',
+        await diffMaskOf(observed, stored, error instanceof HelmError ? error.lookedUp : []),
+      );
       throw new Error(
         `${error instanceof Refusal ? 'The operator would refuse the change' : 'Helm would fail'}: ${message}`,
       );
@@ -139,7 +145,12 @@ async function deployChange(
   const refusal = before && !isAdoption && fieldRefusalOf(observation, before.record);
   if (refusal) throw new Error(`The operator would refuse the change: ${refusal}`);
   const after = await render();
-  const change = { release, before: before?.record, after, mask: await diffMaskOf(observed, stored, after) };
+  const change = {
+    release,
+    before: before?.record,
+    after,
+    mask: await diffMaskOf(observed, stored, await objectsOfRecords([after])),
+  };
   if (!before) return { ...change, summary: `install ${chart.name} ${chart.version}` };
   const scope = { resource: observed.proposed.resource, watch: loaded.watch, values: loaded.values };
   const changed = describeChanges(before, payload, scope);
@@ -169,7 +180,7 @@ function describeChanges(
 async function diffMaskOf(
   { proposed, loaded, actor, release, observation }: ProposedRelease,
   stored: { revision: Revision; record: ReleaseRecord }[],
-  rendered?: ReleaseRecord,
+  further: KubeObject[] = [],
 ): Promise<Mask> {
   const scope = { resource: proposed.live ?? proposed.resource, watch: loaded.watch, values: loaded.values };
   const access = { client: actor.client, namespace: release.namespace };
@@ -182,7 +193,7 @@ async function diffMaskOf(
     // If the sources still hold what the revision was made from, they say exactly which texts came from them.
     resolved: own && 'digest' in own && own.digest === revision.inputs?.spec ? own.resolved : undefined,
   }));
-  const objects = await objectsOfRecords([...stored.map(({ record }) => record), ...(rendered ? [rendered] : [])]);
+  const objects = [...(await objectsOfRecords(stored.map(({ record }) => record))), ...further];
   return maskWithChecksums(
     await secretsOf({ ...scope, configs: [...desiredConfigsOf(observation), ...configs], objects }),
   );
