@@ -82,25 +82,22 @@ describe.for(['helm3', 'helm4'])('under %s', (helm) => {
     },
   );
 
-  test.concurrent(
-    'a Secret that is dropped together with a claim is retained, and one dropped alone is not',
-    async () => {
-      const objects = (name) => [claim(name), secret(name, { password: 'only-for-a-test' })];
-      const app = await fixture.apply('paired', only(...objects('paired-a'), secret('paired-alone', {})), {
-        kind: 'Recreating',
-      });
-      await app.ready(1);
-      const uid = await liveUid(fixture, 'Secret', 'paired-a');
-      await app.edit(only(...objects('paired-a')));
-      await app.ready(2);
-      expect(await fixture.get('Secret', 'paired-alone')).toBeUndefined();
-      await app.edit(only(...objects('paired-b')));
-      expect((await app.ready(3)).status.retained.map(({ kind }) => kind)).toEqual([CLAIM, 'Secret']);
-      await app.edit(only(...objects('paired-a')));
-      expect(retainedBy(await app.ready(4))).toEqual(['paired-b', 'paired-b']);
-      expect(await liveUid(fixture, 'Secret', 'paired-a')).toBe(uid);
-    },
-  );
+  test.concurrent('a dropped Secret is retained if the release has data, and deleted otherwise', async () => {
+    const objects = (name) => [claim(name), secret(name, { password: 'only-for-a-test' })];
+    const app = await fixture.apply('paired', only(secret('paired-alone', {})), {
+      kind: 'Recreating',
+    });
+    await app.ready(1);
+    await app.edit(only(...objects('paired-a')));
+    await app.ready(2);
+    const uid = await liveUid(fixture, 'Secret', 'paired-a');
+    expect(await fixture.get('Secret', 'paired-alone')).toBeUndefined();
+    await app.edit(only(...objects('paired-b')));
+    expect((await app.ready(3)).status.retained.map(({ kind }) => kind)).toEqual([CLAIM, 'Secret']);
+    await app.edit(only(...objects('paired-a')));
+    expect(retainedBy(await app.ready(4))).toEqual(['paired-b', 'paired-b']);
+    expect(await liveUid(fixture, 'Secret', 'paired-a')).toBe(uid);
+  });
 
   test.concurrent('a rollback keeps the claim that the failed upgrade made', async () => {
     const app = await fixture.apply('rolled-back', {}, { kind: 'Impatient' });

@@ -40,8 +40,14 @@ export class Model {
 
   constructor(watch) {
     const defaults = { group: 'a.test', kind: 'App', source: { path: '.' }, timeout: TIMEOUT, drift: {} };
-    const data = { dataProtection: 'keep', protectedKinds: [], deletionPolicy: 'delete' };
-    this.watch = { ...defaults, ...data, operations: [], ...watch };
+    const data = {
+      dataProtection: 'hold',
+      protectedKinds: [],
+      rotatingSecrets: [],
+      allowNamespaces: [],
+      deletionPolicy: 'delete',
+    };
+    this.watch = { ...defaults, ...data, releaseName: '{name}', operations: [], ...watch };
     this.publishChart();
     this.editWatchValues();
     this.restart();
