@@ -42,7 +42,10 @@ export function withOperator(trial: Trial, expected: Expected): Promise<string |
       const revisions = await sandbox.revisions();
       const random = new Set(differencesOf(expected.rendering, await sandbox.render(trial.values)));
       for (const [index, objects] of expected.revisions.entries()) {
-        const differences = differencesOf(revisions[index] ?? [], objects).filter((each) => !random.has(each));
+        // A chart may look up the name of its claim's volume, which differs between the two clusters.
+        const differences = differencesOf(revisions[index] ?? [], objects).filter(
+          (each) => !random.has(each) && !each.endsWith(' spec.volumeName'),
+        );
         if (differences.length > 0)
           throw new Error(`revision ${index + 1} differs from plain helm's: ${differences.join(', ')}`);
       }

@@ -90,6 +90,14 @@ export class ControlPlane {
     return this.end('apiServer');
   }
 
+  async startControllers(): Promise<void> {
+    const { realNode, signal } = this.options;
+    const flags = controllerManagerFlags(this.layout, { realNode: realNode !== undefined });
+    const controllers = this.spawn('controllerManager', flags);
+    // The API server rejects pods until the controller manager has created the default ServiceAccount.
+    await controllers.until(() => this.serves('/api/v1/namespaces/default/serviceaccounts/default'), signal);
+  }
+
   /** Stops the controller manager. Afterwards, no pods are created for workloads and nothing is garbage collected. */
   stopControllers(): Promise<void> {
     return this.end('controllerManager');
@@ -106,11 +114,8 @@ export class ControlPlane {
     const etcd = this.spawn('etcd', etcdFlags(layout));
     await etcd.until(async () => (await fetch(`${layout.etcd.clients}/health`)).ok, options.signal);
     await this.startApiServer();
-    const realNode = options.realNode !== undefined;
-    const controllers = this.spawn('controllerManager', controllerManagerFlags(layout, { realNode }));
-    if (!realNode) this.stopNode = await startSimulatedNode(clientFor(layout.kubeconfigs.node));
-    // The API server rejects pods until the controller manager has created the default ServiceAccount.
-    await controllers.until(() => this.serves('/api/v1/namespaces/default/serviceaccounts/default'), options.signal);
+    if (!options.realNode) this.stopNode = await startSimulatedNode(clientFor(layout.kubeconfigs.node));
+    await this.startControllers();
   }
 
   private spawn(name: keyof Servers, flags: string[]): Daemon {

@@ -276,7 +276,10 @@ test(
       },
       async 'API server restart'() {
         await cluster.stopApiServer();
+        // A garbage collector that has lost its watches may leave the pods of a deleted workload for many minutes.
+        await cluster.stopControllers();
         await cluster.startApiServer();
+        await cluster.startControllers();
         await eventually(() => cluster.client.list(`/apis/${fixture.group}/v1/apps`));
       },
     };

@@ -22,6 +22,7 @@ export async function ownCluster({ audit = false } = {}) {
     ...accessTo(plane.layout),
     stopApiServer: () => plane.stopApiServer(),
     stopControllers: () => plane.stopControllers(),
+    startControllers: () => plane.startControllers(),
     startApiServer: () => plane.startApiServer(),
     stop: () => plane.stop(),
   };
