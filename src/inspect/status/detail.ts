@@ -92,9 +92,7 @@ async function checkHealth(
 ): Promise<UnhealthyObject | undefined> {
   const api = await discovery.find(ref);
   if (!api) return { ...ref, trouble: 'is of a kind that the cluster does not serve', pods: [] };
-  const live = await client
-    .read(pathOf(api, ref), { metadataOnly: isSecret(ref) })
-    .catch(ignoring(404));
+  const live = await client.read(pathOf(api, ref), { metadataOnly: isSecret(ref) }).catch(ignoring(404));
   const problem = live ? healthProblemOf(live) : 'is missing';
   if (problem === undefined) return undefined;
   const pods = (live ? await podsOf(live, client) : []).flatMap((pod) => {

@@ -22,7 +22,7 @@ import { replaceRemovedApis } from './removed-apis.ts';
 export async function rollback(input: ActionInput, { to: target }: { to: Revision }): Promise<ActionResult> {
   const { context, observation } = input;
   const { services, author } = context;
-  const { history, annotations, watch } = observation;
+  const { history, annotations } = observation;
   const latest = history.at(-1) as Revision;
   const number = nextRevisionNumber(history);
   const [latestRecord, targetRecord] = await Promise.all([
