@@ -2,10 +2,12 @@ import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { parse } from 'yaml';
+import { usesClaims } from '../../src/data/mounts.ts';
 import { findCondition } from '../../src/formats/conditions.ts';
 import { stringifyJson, type JsonObject } from '../../src/formats/json.ts';
 import { Discovery } from '../../src/kube/discovery.ts';
 import { pathOf, type KubeObject } from '../../src/kube/object.ts';
+import { isClaim } from '../../src/objects/claim-templates.ts';
 import { describeAll, identityOf } from '../../src/objects/manifest.ts';
 import type { Resource } from '../../src/release/resource.ts';
 import { Daemon } from '../../src/sandbox/daemon.ts';
@@ -27,7 +29,7 @@ const KEPT_KINDS = ['PersistentVolumeClaim', 'Secret', 'CustomResourceDefinition
 export function withOperator(trial: Trial, expected: Expected): Promise<string | undefined> {
   return withSandbox(trial, async (sandbox) => {
     const { client } = sandbox;
-    const { folder, sample, hasData } = await createProject(trial, sandbox);
+    const { folder, sample } = await createProject(trial, sandbox);
     const operator = await startOperator(trial, sandbox, folder);
     try {
       const discovery = new Discovery(client);
@@ -58,6 +60,7 @@ export function withOperator(trial: Trial, expected: Expected): Promise<string |
         () => readyMessageOf(sandbox, url),
       );
       const allowed = new Set(expected.left.map(identityOf));
+      const hasData = expected.rendering.some((object) => isClaim(object) || usesClaims(object));
       const left = (await sandbox.existing(revisions.at(-1) ?? [])).filter(
         (ref) => !allowed.has(identityOf(ref)) && !(hasData && KEPT_KINDS.includes(ref.kind)),
       );
@@ -69,10 +72,7 @@ export function withOperator(trial: Trial, expected: Expected): Promise<string |
   });
 }
 
-async function createProject(
-  trial: Trial,
-  { layout, run }: Sandbox,
-): Promise<{ folder: string; sample: KubeObject; hasData: boolean }> {
+async function createProject(trial: Trial, { layout, run }: Sandbox): Promise<{ folder: string; sample: KubeObject }> {
   const folder = path.join(layout.folder, 'project');
   await mkdir(folder);
   await run([...trial.chartwright, 'init', `--helm-chart=${trial.chart}`], {
@@ -82,12 +82,12 @@ async function createProject(
   const file = path.join(samples, (await readdir(samples)).find((name) => name !== 'kustomization.yaml') ?? '');
   const sample = { ...(parse(await readFile(file, 'utf8')) as KubeObject), metadata: RELEASE, spec: trial.values };
   const watchesFile = path.join(folder, 'watches.yaml');
-  const [{ group, version, kind, chart, deletionPolicy }] = parse(await readFile(watchesFile, 'utf8')) as [JsonObject];
+  const [{ group, version, kind, chart }] = parse(await readFile(watchesFile, 'utf8')) as [JsonObject];
   if (trial.defaults) await writeFile(watchesFile, stringifyJson([{ group, version, kind, chart }]));
   await writeFile(file, stringifyJson(sample));
   await run([...trial.chartwright, 'generate'], { cwd: folder });
   await run([trial.kubectl, 'apply', '--kustomize=config/default'], { cwd: folder });
-  return { folder, sample, hasData: deletionPolicy === 'keep-data' };
+  return { folder, sample };
 }
 
 async function startOperator(trial: Trial, { layout, run }: Sandbox, folder: string): Promise<Daemon> {
