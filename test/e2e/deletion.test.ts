@@ -80,8 +80,17 @@ describe.concurrent('deleting a resource', () => {
           ),
         );
       expect(await owners()).toEqual([1, 1]);
+      // An earlier operator gave a hook only the owner reference. Without either, any release could delete it.
+      const marks = (release, namespace) => ({
+        'meta.helm.sh/release-name': release,
+        'meta.helm.sh/release-namespace': namespace,
+      });
+      await fixture.patch('ConfigMap', `${name}-hook`, { metadata: { annotations: marks(null, null) } });
       await app.annotate(annotations);
       await eventually(async () => expect(await owners()).toEqual([undefined, undefined]));
+      expect((await fixture.get('ConfigMap', `${name}-hook`)).metadata.annotations).toMatchObject(
+        marks(name, fixture.namespace),
+      );
     },
   );
 
