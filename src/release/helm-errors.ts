@@ -63,6 +63,8 @@ const KNOWN_ERRORS: KnownError[] = [
       /is forbidden: User "|attempting to grant RBAC permissions/,
       /failed calling webhook|conversion webhook for /,
       /cluster unreachable|the API server at |no longer holds the Lease|still waiting for |dial tcp |connection (reset|lost)|unexpected EOF|: EOF|TLS handshake timeout|i\/o timeout/,
+      // During discovery, client-go replaces the message with which the proxy reports a failed request.
+      /an error on the server \(/,
       /apiserver is shutting down|currently unable to handle the request|etcdserver: (request timed out|leader changed)/,
       /unable to return a response in the time allotted|request did not complete within|too many requests/i,
     ],

@@ -340,7 +340,9 @@ test(
           // A run stays pending until it is looked at again, if its resource was deleted first.
           const isWithoutResource = !status?.startTime && !living.some((app) => app.metadata.name === spec.resource);
           if (isWithoutResource || reason === 'ResourceNotFound') continue;
-          if (/of the release no longer exists/.test(status?.message)) continue;
+          // The records were lost before a step began, or while helm was starting.
+          if (/of the release no longer exists|has no deployed releases|release: not found/.test(status?.message))
+            continue;
           expect(reason, `${metadata.name}: ${status?.message}`).toBe(expected);
           expect(await fixture.list('Job', `chartwright.io/run=${metadata.uid}`), metadata.name).toHaveLength(1);
           expect(await fixture.list('Pod', `run=${metadata.name}`), metadata.name).toHaveLength(1);

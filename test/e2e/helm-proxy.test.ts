@@ -1,8 +1,12 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { project } from '../support/project.ts';
+import { HelmProxy } from '../../src/helm/proxy.ts';
+import { explainError } from '../../src/release/helm-errors.ts';
+import { sharedCluster } from '../support/cluster.ts';
+import { project, WORKBENCH } from '../support/project.ts';
 import { tempFolder, tools, until } from '../support/tools.ts';
 
 /** The real helm, behind these lines of a shell script. `$FOLDER` is the script's own. */
@@ -86,3 +90,21 @@ test.concurrent('notes and messages hide every secret of the release, but no lit
   const shown = JSON.stringify([await app.get(), await fixture.list('Event'), operator.output()]);
   for (const secret of [password, 'from-the-environment', 'read-by-a-function']) expect(shown).not.toContain(secret);
 });
+
+test.concurrent.for(['helm3', 'helm4'])(
+  'losing the API server during discovery is no fault of the change (%s)',
+  async (helm) => {
+    const [proxy, { client }] = [await HelmProxy.start(), sharedCluster()];
+    const answer = ({ method, path }) =>
+      path === '/version' ? client.send({ method, path }) : Promise.reject(new Error('the connection is down'));
+    const { stderr } = await proxy.serving({ answer }, (secret) =>
+      execa(tools[helm], ['install', 'app', WORKBENCH, '--dry-run=server'], {
+        env: { HOME: tempFolder(), HELM_KUBEAPISERVER: proxy.url, HELM_KUBEASUSER: secret },
+        extendEnv: false,
+        reject: false,
+      }),
+    );
+    expect(stderr).toContain('could not get apiVersions');
+    expect(explainError(new Error(stderr), 'InstallError', (text) => text).cause).toBe('outside');
+  },
+);
