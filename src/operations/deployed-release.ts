@@ -105,7 +105,8 @@ async function readDeployed({
   release,
 }: StepContext): Promise<{ revision: Revision; record: ReleaseRecord } | undefined> {
   const revision = (await records.history(release)).find(({ number }) => number === release.revision);
-  return revision && { revision, record: await records.read(revision) };
+  const record = revision && (await records.read(revision).catch(ignoring(404)));
+  return revision && record && { revision, record };
 }
 
 async function dryRun(context: StepContext, options: RenderOptions): Promise<string | undefined> {
