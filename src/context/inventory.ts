@@ -1,8 +1,5 @@
 import type { InventoryEntry } from '../api/status.ts';
 import type { History } from '../helm/history.ts';
-import { UnreadableRecord, type ReleaseRecord } from '../helm/records.ts';
-import type { Revision } from '../helm/revision.ts';
-import { ignoring } from '../kube/api-error.ts';
 import { inventoryOf } from '../objects/live.ts';
 import { uniqueRefs } from '../objects/manifest.ts';
 import { statusOf } from '../release/state.ts';
@@ -16,16 +13,9 @@ export function inventoryInStatus({ resource, state }: ReconcileContext): Invent
 
 /** Every object that any revision made. Status is asked too, because release records may have been pruned or lost. */
 export async function fullInventory(context: ReconcileContext, history: History): Promise<InventoryEntry[]> {
-  const records = await Promise.all(history.map((revision) => readIfPossible(context, revision)));
+  const records = await Promise.all(history.map((revision) => context.services.records.readIfPossible(revision)));
   const inventories = await Promise.all(
     records.filter((record) => record !== undefined).map((record) => inventoryOf(record, releaseScopeOf(context))),
   );
   return uniqueRefs([...inventoryInStatus(context), ...inventories.flat()]);
-}
-
-/** Undefined for a release record that is gone or cannot be decoded. */
-export function readIfPossible({ services }: ReconcileContext, revision: Revision): Promise<ReleaseRecord | undefined> {
-  return services.records
-    .read(revision)
-    .catch((error: unknown) => (error instanceof UnreadableRecord ? undefined : ignoring(404)(error)));
 }

@@ -68,8 +68,7 @@ async function planKeptClaims(objects: ManifestObject[], { scope }: DataCheck): 
     .list(pathOf(VOLUME_CLAIMS, { namespace }), { metadataOnly: true })
     .catch(ignoring(403));
   const live = claims?.map(({ metadata }) => metadata).filter(({ deletionTimestamp }) => !deletionTimestamp) ?? [];
-  const named = objects.flatMap(namedClaimsOf);
-  const isUsed = (ref: ObjectRef): boolean => partOf(objects)(ref) || among(named)(ref);
+  const [isPart, isNamed] = [partOf(objects), among(objects.flatMap(namedClaimsOf))];
   const kept = live.filter(
     (each) => keptFor(each) === kindOf(scope.owner) && each.annotations?.[KEPT_FROM_ANNOTATION] === name,
   );
@@ -81,7 +80,7 @@ async function planKeptClaims(objects: ManifestObject[], { scope }: DataCheck): 
   if (wanted.every(among(live.map(claimRefOf)))) return [];
   return kept
     .map(claimRefOf)
-    .filter((ref) => !isUsed(ref))
+    .filter((ref) => !isPart(ref) && !isNamed(ref))
     .map((ref) => ({ type: 'unmount', ref }));
 }
 

@@ -2,7 +2,6 @@ import type { Annotations, DeletionPolicy } from '../api/annotations.ts';
 import { KEPT_FOR_ANNOTATION } from '../api/labels.ts';
 import type { InventoryEntry, ObjectRef } from '../api/status.ts';
 import { releaseScopeOf, type ActionInput } from '../context/action-input.ts';
-import { readIfPossible } from '../context/inventory.ts';
 import { isMadeBy } from '../guard/writer.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import { ignoring } from '../kube/api-error.ts';
@@ -58,7 +57,7 @@ export async function findKeptData(
     (found) => isMadeBy(scope, found) && !found.live.metadata.deletionTimestamp,
   );
   const good = lastGoodOf(history);
-  const record = good && (await readIfPossible(context, good));
+  const record = good && (await context.services.records.readIfPossible(good));
   const objects = existing.map(({ entry: { hook, ...ref }, live }) => ({ ref, object: live, hook }));
   const manifest = record ? await loadManifest(record.manifest, scope) : objects;
   const isPart = record ? partOf(manifest) : (): boolean => false;

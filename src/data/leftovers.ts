@@ -1,6 +1,5 @@
 import type { ObjectRef } from '../api/status.ts';
 import { releaseScopeOf, writerOf, type ActionInput } from '../context/action-input.ts';
-import { readIfPossible } from '../context/inventory.ts';
 import { canonicalJson } from '../formats/json.ts';
 import { isMadeBy } from '../guard/writer.ts';
 import { hasSucceeded } from '../helm/history.ts';
@@ -23,7 +22,7 @@ export async function handleLeftovers(input: ActionInput, { earlier }: { earlier
   const { context, observation } = input;
   const { watch, history } = observation;
   const scope = releaseScopeOf(context);
-  const record = await readIfPossible(context, history.at(-1) as Revision);
+  const record = await context.services.records.readIfPossible(history.at(-1) as Revision);
   const [after, hooks] = [
     await loadManifest(record?.manifest, scope),
     await withRefs(record ? await loadHooks(record) : [], scope),
@@ -35,7 +34,7 @@ export async function handleLeftovers(input: ActionInput, { earlier }: { earlier
   const isRebuild = record !== undefined && !earlier.some(hasSucceeded);
   for (const revision of [...(isRebuild ? [undefined] : []), ...earlier]) {
     const before = revision
-      ? await loadManifest((await readIfPossible(context, revision))?.manifest, scope)
+      ? await loadManifest((await context.services.records.readIfPossible(revision))?.manifest, scope)
       : await findObjectsInStatus(input);
     found = uniqueRefs([...found, ...(await findUnused({ before, after, hooks }, watch, scope)).retained]);
     if (revision && hasSucceeded(revision)) continue;

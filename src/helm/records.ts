@@ -2,6 +2,7 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { RECORD_LABELS } from '../api/labels.ts';
 import { parseJson, stringifyJson, type JsonObject } from '../formats/json.ts';
+import { ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { keyOf, pathOf, SECRETS, type KubeObject, type OwnerReference } from '../kube/object.ts';
 import type { ReleaseId } from './release-name.ts';
@@ -47,6 +48,13 @@ export function isRecord(secret: KubeObject): boolean {
 /** Reads and writes Helm's release records directly in their Secrets, without running helm. */
 export class RecordStore {
   constructor(private readonly client: KubeClient) {}
+
+  /** Undefined for a release record that is gone or cannot be decoded. */
+  readIfPossible(revision: Revision): Promise<ReleaseRecord | undefined> {
+    return this.read(revision).catch((error: unknown) =>
+      error instanceof UnreadableRecord ? undefined : ignoring(404)(error),
+    );
+  }
 
   /** Lists a release's revisions, oldest first. Only the metadata of the Secrets is downloaded. */
   async history({ namespace, name }: ReleaseId): Promise<Revision[]> {

@@ -1,7 +1,6 @@
 // Many charts draw a password at random each time that they are rendered, while the database keeps the first one.
 import { hasSucceeded, type History } from '../../helm/history.ts';
-import { RecordStore, UnreadableRecord } from '../../helm/records.ts';
-import { ignoring } from '../../kube/api-error.ts';
+import { RecordStore } from '../../helm/records.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { findLive } from '../../objects/live.ts';
 import { hookEventsOf, isDeletedOnSuccess, type ManifestObject } from '../../objects/manifest.ts';
@@ -51,9 +50,7 @@ async function earlierSecretsOf(
   const store = new RecordStore(scope.client);
   const secrets = before.map(({ object }) => object);
   for (const revision of history.filter(hasSucceeded)) {
-    const record = await store
-      .read(revision)
-      .catch((error: unknown) => (error instanceof UnreadableRecord ? undefined : ignoring(404)(error)));
+    const record = await store.readIfPossible(revision);
     secrets.push(...(await objectsOfRecords(record ? [record] : [])).filter(isSecret));
   }
   return secrets.filter((secret) => {

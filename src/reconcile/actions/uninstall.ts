@@ -1,7 +1,7 @@
 import type { InventoryEntry } from '../../api/status.ts';
 import { recordedReleaseOf, releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { diagnose, failureResult } from '../../context/diagnose.ts';
-import { fullInventory, inventoryInStatus, readIfPossible } from '../../context/inventory.ts';
+import { fullInventory, inventoryInStatus } from '../../context/inventory.ts';
 import { runHelm } from '../../context/run-helm.ts';
 import { hasLostPermissions, isNamespaceTerminating } from '../../context/terminating.ts';
 import { findGenerated, findKeptData, keptDataEvents, type KeptData } from '../../data/deletion.ts';
@@ -32,7 +32,7 @@ export async function uninstall(input: ActionInput): Promise<ActionResult> {
     const isKnown = inventory.every(among(inventoryInStatus(context))) && retained.every(among(observation.retained));
     if (!isKnown) return { inventory, retained, writeStatusNow: true };
     const latest = observation.history.at(-1);
-    const record = latest && (await readIfPossible(context, latest));
+    const record = latest && (await context.services.records.readIfPossible(latest));
     const replaced = record && (await replaceRemovedApis(context, latest, record));
     if (replaced) return replaced;
 
@@ -76,7 +76,8 @@ async function removeRelease(
   await markRetained(input, kept.retained);
   // Helm crashes on some damaged records, and leaves others behind.
   for (const revision of runsHelm ? observation.history.slice(0, -1) : []) {
-    const isDamaged = revision.mislabelledSecret !== undefined || !(await readIfPossible(context, revision));
+    const isDamaged =
+      revision.mislabelledSecret !== undefined || !(await context.services.records.readIfPossible(revision));
     if (isDamaged) await records.delete(revision);
   }
   if (runsHelm) {

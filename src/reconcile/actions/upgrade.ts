@@ -2,7 +2,6 @@ import { Refusal } from '../../api/reasons.ts';
 import { LOST_TEMPLATES } from '../../charts/local-source.ts';
 import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { diagnose, failureResult } from '../../context/diagnose.ts';
-import { readIfPossible } from '../../context/inventory.ts';
 import { mayLoseData } from '../../data/check-data.ts';
 import { lastGoodOf, nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
@@ -26,7 +25,7 @@ export async function upgrade(input: ActionInput): Promise<ActionResult> {
   const { watch, history, annotations, live } = observation;
   const good = lastGoodOf(history) as Revision;
   // A record that is too large to read must not block the upgrade that is the way out of it.
-  const record = await readIfPossible(context, good);
+  const record = await context.services.records.readIfPossible(good);
   const refusal = record && refusalOf(observation, record);
   if (refusal) return failureResult(await diagnose(input, new Refusal(refusal), 'UpgradeError'));
   const scope = releaseScopeOf(context);
