@@ -7,20 +7,28 @@ spec:
   groups:
     - name: chartwright
       rules:
+        # Unless a scrape has honorLabels, Prometheus renames a resource's namespace to exported_namespace.
+        - alert: ChartwrightReleaseUnavailable
+          expr: max by (namespace, exported_namespace, job, kind, name) (chartwright_release_unavailable) > 0
+          for: 10m
+          labels: { severity: critical }
+          annotations:
+            summary: 'The workloads of {{ $labels.kind }} {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} are not healthy.'
+            description: The message of its Available condition names them. "chartwright status" shows its last change.
         - alert: ChartwrightReleaseStalled
-          expr: max by (namespace, job, kind) (chartwright_releases{state="stalled"}) > 0
+          expr: max by (namespace, exported_namespace, job, kind, name) (chartwright_release_stalled) > 0
           for: 5m
           labels: { severity: warning }
           annotations:
-            summary: '{{ $value }} of kind {{ $labels.kind }} wait for a person.'
-            description: The message of each one's Stalled condition names the remedy.
+            summary: '{{ $labels.kind }} {{ or $labels.exported_namespace $labels.namespace }}/{{ $labels.name }} waits for a person.'
+            description: The message of its Stalled condition names the remedy.
         - alert: ChartwrightReleaseFailing
           expr: max by (namespace, job, kind, state) (chartwright_releases{state=~"failed|unhealthy"}) > 0
           for: 15m
           labels: { severity: warning }
           annotations:
             summary: '{{ $value }} of kind {{ $labels.kind }} are {{ $labels.state }}.'
-            description: The message of each one's Ready condition names the cause.
+            description: '"chartwright status --failing -A" lists them, each with the cause.'
         - alert: ChartwrightRolloutHalted
           expr: max by (namespace, job, kind, resource_namespace, resource_name) (chartwright_rollout_halted) > 0
           for: 1m

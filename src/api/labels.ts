@@ -20,6 +20,8 @@ export const RECORD_LABELS = {
   staged: 'chartwright.io/staged',
   followUps: 'chartwright.io/follow-ups',
   expanded: 'chartwright.io/expanded',
+  outdated: 'chartwright.io/outdated',
+  secretPaths: 'chartwright.io/secret-paths',
   recreated: 'chartwright.io/recreated',
 } as const;
 

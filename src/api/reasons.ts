@@ -10,6 +10,7 @@ export const REASONS = [
   'Uninstalling',
   'Progressing',
   'Unhealthy',
+  'NotDeployed',
   'InstallError',
   'UpgradeError',
   'RollbackError',

@@ -9,6 +9,7 @@ export const OWN_CONDITIONS = [
   'ReleaseFailed',
   'Irreconcilable',
   'Ready',
+  'Available',
   'Reconciling',
   'Stalled',
   'Waiting',
@@ -21,6 +22,11 @@ export interface ResourceStatus extends FailureStatus {
   conditions?: Condition[];
   deployedRelease?: DeployedRelease;
   history?: HistoryEntry[];
+  lastChange?: LastChange;
+  /** The `retry` annotation with which the chart was last rendered. */
+  lastHandledRetry?: string;
+  /** The fields that are left out, because the resource would be too large with them. */
+  omitted?: string[];
   /** The release's objects, so that they can be deleted even if the release records are lost. */
   inventory?: InventoryEntry[];
   /** Objects that hold data and stay in the cluster, although they are no longer part of the release. */
@@ -135,6 +141,16 @@ export interface HistoryEntry {
   changed?: string[];
 }
 
+/** The last upgrade that made a revision. */
+export interface LastChange {
+  revision: number;
+  time: string;
+  /** The field manager that has edited the spec since the revision before. */
+  manager?: string;
+  /** The chart's version and the values that differ. A side is absent where the value is not set. */
+  changes: { path: string; before?: string; after?: string }[];
+}
+
 /** Names a Kubernetes object. A cluster-scoped one has no namespace. */
 export interface ObjectRef {
   apiVersion: string;
@@ -146,4 +162,6 @@ export interface ObjectRef {
 export interface InventoryEntry extends ObjectRef {
   /** The object is a Helm hook. */
   hook?: true;
+  /** Why a Job has failed. Kubernetes may delete the Job itself. */
+  failure?: string;
 }

@@ -4,13 +4,16 @@ import type { StatusOptions } from '../inspect/status/status.ts';
 import { oneLine } from '../inspect/terminal.ts';
 import { oneOf } from './flag-values.ts';
 
-type StatusFlags = Pick<StatusOptions, 'namespace' | 'allNamespaces' | 'output' | 'watch' | 'kubeconfig' | 'context'>;
+type StatusFlags = Pick<
+  StatusOptions,
+  'namespace' | 'allNamespaces' | 'output' | 'watch' | 'failing' | 'kubeconfig' | 'context'
+>;
 
 const EXAMPLES = `
 Examples:
   chartwright status -A                    every release, and each rollout's progress
   chartwright status wordpress --watch     one kind, and then each change
-  chartwright status wordpress/client-x    one resource, with its history and unhealthy objects
+  chartwright status wordpress/client-x    one resource, with its last change and unhealthy objects
   chartwright status -n shop -o json       for scripts`;
 
 /** Defines `chartwright status`, which shows the releases and rollouts in a cluster. */
@@ -23,6 +26,7 @@ export function statusCommand(): Command {
     .addOption(
       new Option('-o, --output <format>', 'table or json').argParser(oneOf(['table', 'json'])).default('table'),
     )
+    .option('--failing', 'only resources that have failed, are down or stalled, or have a failed or overdue operation')
     .option('-w, --watch', 'keep running and print each change, until Ctrl-C')
     .option('--kubeconfig <file>', "the cluster (default: KUBECONFIG, the pod's account, ~/.kube/config)")
     .option('--context <name>', "the kubeconfig's context (default: its current one)")

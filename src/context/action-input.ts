@@ -2,6 +2,7 @@ import type { GuardedRelease, Write } from '../guard/guard.ts';
 import { ownerNameOf } from '../guard/owner.ts';
 import { ReleaseWriter } from '../guard/writer.ts';
 import type { ReleaseScope } from '../objects/live.ts';
+import type { SecretScope } from '../release/mask.ts';
 import type { Observation } from '../release/observation.ts';
 import { isData } from '../watches/kinds.ts';
 import type { HelmSlot, ReconcileContext } from './context.ts';
@@ -48,4 +49,13 @@ export function recordedReleaseOf({ release, resource, watchContext: { watch } }
 
 export function writerOf(input: ActionInput, by: Write['by'], more: Partial<GuardedRelease> = {}): ReleaseWriter {
   return new ReleaseWriter(releaseScopeOf(input.context), { ...guardedReleaseOf(input), ...more }, by);
+}
+
+/** The resource and the watch's values that the desired release is made from. */
+export function secretScopeOf({
+  observation: { resource, watch, watchInputs, desired, functions },
+}: ActionInput): SecretScope {
+  const { answer, mayHoldSecrets } = functions?.answers.values ?? {};
+  const values = desired.payload?.watchValues ?? watchInputs.values;
+  return { resource, watch, values, computed: mayHoldSecrets ? undefined : answer?.values };
 }

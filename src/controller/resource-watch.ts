@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { messageOf } from '../formats/errors.ts';
+import { valueAt } from '../formats/json.ts';
 import { formatSelector, type LabelSelector } from '../formats/label-selector.ts';
 import { hasCode } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -139,11 +140,19 @@ export class ResourceWatch {
   }
 }
 
-/** Drops `managedFields` and kubectl's last applied configuration, each of which is as large as the resource itself. */
+/**
+ * Drops `managedFields` and kubectl's last applied configuration, each of which is as large as the resource itself. Only
+ * the name and time of the manager that has last written the spec stay.
+ */
 export function withoutBulkyMetadata({
-  metadata: { managedFields, annotations = {}, ...metadata },
+  metadata: { managedFields = [], annotations = {}, ...metadata },
   ...rest
 }: KubeObject): KubeObject {
   const { 'kubectl.kubernetes.io/last-applied-configuration': lastApplied, ...kept } = annotations;
-  return { ...rest, metadata: { ...metadata, annotations: kept } };
+  const last = managedFields
+    .filter(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec']))
+    .sort(({ time: left = '' }, { time: right = '' }) => left.localeCompare(right))
+    .slice(-1)
+    .map(({ manager, time }) => ({ manager, time }));
+  return { ...rest, metadata: { ...metadata, annotations: kept, ...(last.length > 0 && { managedFields: last }) } };
 }

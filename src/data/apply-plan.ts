@@ -1,14 +1,12 @@
 // The parts of a plan that helm cannot carry out. After a crash at any point, a new plan finishes the work.
-import { Refusal } from '../api/reasons.ts';
 import { releaseScopeOf, type ActionInput } from '../context/action-input.ts';
 import type { ReleaseWriter } from '../guard/writer.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { NotYet, untilDone } from '../kube/until.ts';
 import { isClaim, requestOf, sizeOf, withRequest, type ClaimLike } from '../objects/claim-templates.ts';
 import { findLive } from '../objects/live.ts';
-import { describe, describeAll, refOf, rewriteManifest } from '../objects/manifest.ts';
+import { describeAll, refOf, rewriteManifest } from '../objects/manifest.ts';
 import type { ResourceEvent } from '../release/action.ts';
 import { refsWith, type Effect, type ObjectChange, type PlanContext } from './plan/effect.ts';
 import { planObject } from './plan/plan.ts';
@@ -28,23 +26,15 @@ export function preparationsOf(
 /** Hooks have run since the plan was made, and an autoscaler may have too, so the object is planned again. */
 async function prepare(change: ObjectChange, context: PlanContext, writer: ReleaseWriter): Promise<void> {
   const { ref, path } = change;
-  const read = (): Promise<KubeObject | undefined> => context.scope.client.get(path);
-  const remove = (uid: string | undefined, propagation?: 'Orphan'): Promise<void> =>
-    untilDone(async () => {
-      const live = await read();
-      if (!live || live.metadata.uid !== uid) return;
-      if (!(await writer.delete(ref, live, propagation))) throw new Refusal(`${describe(ref)} may not be deleted`);
-      throw new NotYet(`${describe(ref)} to go`);
-    });
-  const live = await read();
+  const live = await context.scope.client.get(path);
   for (const effect of await planObject({ ...change, live }, context)) {
     if (effect.type === 'refuse' && !context.isRollback) throw effect.error;
     if (effect.type === 'update-claim') await writer.patch(effect.ref, effect.patch);
-    if (effect.type === 'recreate') await remove(live?.metadata.uid);
+    if (effect.type === 'recreate') await writer.deleteAndWait(ref, effect.live);
     // A StatefulSet that a hook has deleted is left for helm to create.
     if (effect.type !== 'replace' || (change.live && !live)) continue;
     // Claim templates cannot be changed. With orphan propagation the pods keep running, and the new object adopts them.
-    await remove(live?.metadata.uid, 'Orphan');
+    if (live) await writer.deleteAndWait(ref, live, 'Orphan');
     await writer.create(ref, effect.replacement);
   }
 }

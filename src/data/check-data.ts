@@ -11,14 +11,12 @@ import { claimRefOf, claimsOf } from '../objects/owned-claims.ts';
 import { kindOf } from '../objects/owner-references.ts';
 import { keptFor } from '../objects/resource-policy.ts';
 import { isSecret } from '../redact/secret-data.ts';
-import type { LiveRelease } from '../release/observation.ts';
 import { isData, isProtected } from '../watches/kinds.ts';
-import type { Watch } from '../watches/watch.ts';
 import { generatedSecretOf } from './generate-values.ts';
 import { namedClaimsOf } from './mounts.ts';
 import type { Effect, PlanContext } from './plan/effect.ts';
 import { planPasswords } from './plan/passwords.ts';
-import { needsDryRun, planRemovals, planUpdates, type Revisions } from './plan/plan.ts';
+import { planRemovals, planUpdates, type Revisions } from './plan/plan.ts';
 import { claimRefsOf, hasData, partOf } from './retained.ts';
 
 /** What a change is checked with. */
@@ -32,14 +30,6 @@ export interface DataCheck extends PlanContext {
   withDryRun: boolean;
   /** Undefined for a rollback, which is not rendered. */
   renderAgain?: () => Promise<KubeObject[]>;
-}
-
-/** Whether a change of the deployed revision can put data at stake or needs a dry run, so that its manifest must be read. */
-export function mayLoseData(live: LiveRelease, watch: Watch): boolean {
-  const refs = live.deployed.objects.map(({ ref }) => ref);
-  return (
-    needsDryRun(refs, watch) || (watch.dataProtection !== 'off' && (live.deployed.usesClaims || refs.some(isCustom)))
-  );
 }
 
 /** All that going from one revision to the next does to data. It changes nothing. */

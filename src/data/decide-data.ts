@@ -8,7 +8,7 @@ import type { LiveRelease, Observation } from '../release/observation.ts';
 import { mayHoldData } from '../watches/kinds.ts';
 
 export type DataAction =
-  /** Deal with the objects that only these earlier revisions had: delete those of failed ones, and retain data. */
+  /** Deal with the objects that only these earlier revisions had: retain data, and delete the rest. */
   | { type: 'handle-leftovers'; earlier: Revision[] }
   /** Expand the claims that are smaller than the claim templates of a new revision. */
   | { type: 'expand-claims'; live: LiveRelease }
@@ -26,14 +26,15 @@ function newRevisionOf(observation: Observation): Revision | undefined {
   const latest = history.at(-1);
   const isOurs = ownership.type === 'ours' && latest?.status === 'deployed' && latest.origin !== 'foreign';
   // A record that was lost is rebuilt as revision 1, which may be the number that status names.
-  const isRebuilt = latest?.number === 1 && droppedEntriesOf(observation).length > 0;
+  const isRebuilt = latest?.number === 1 && droppedEntriesOf(observation).some(({ hook }) => !hook);
   return isOurs && (latest.number !== status.deployedRelease?.revision || isRebuilt) ? latest : undefined;
 }
 
-/** The objects that status lists, and the deployed revision lacks. */
+/** The objects and hooks that status lists, and the deployed revision lacks. */
 function droppedEntriesOf({ live, status: { inventory = [] } }: Observation): InventoryEntry[] {
-  const isDeployed = among(live?.deployed.objects.map(({ ref }) => ref) ?? inventory);
-  return inventory.filter((entry) => !entry.hook && !isDeployed(entry));
+  if (!live) return [];
+  const isDeployed = among([...live.deployed.objects.map(({ ref }) => ref), ...live.deployed.hooks]);
+  return inventory.filter((entry) => !isDeployed(entry));
 }
 
 export function decideExpansion(observation: Observation): DataAction | undefined {
@@ -48,7 +49,9 @@ export function decideLeftovers(observation: Observation): DataAction | undefine
   if (!newRevisionOf(observation) || !live || live.deployed.leftoversAreHandled) return undefined;
   const shown = status.deployedRelease?.revision;
   const before = history.slice(0, -1);
-  const first = Math.min(shown ?? Infinity, before.findLast(hasSucceeded)?.number ?? 0);
+  // A rollback leaves the hooks of the revisions before it.
+  const base = before.findLast((each) => hasSucceeded(each) && each.origin !== 'rollback');
+  const first = Math.min(shown ?? Infinity, base?.number ?? 0);
   const earlier = before.filter(({ number }) => number >= first);
   // Status lists the objects of the revision that it names. Of any other, only the record tells.
   const hasUnknownObjects = earlier.some(({ number }) => number !== shown);

@@ -1,12 +1,21 @@
-import type { ObjectRef } from '../api/status.ts';
+import type { InventoryEntry, ObjectRef } from '../api/status.ts';
 import { releaseScopeOf, writerOf, type ActionInput } from '../context/action-input.ts';
 import { canonicalJson } from '../formats/json.ts';
 import { isMadeBy } from '../guard/writer.ts';
 import { hasSucceeded } from '../helm/history.ts';
 import type { Revision } from '../helm/revision.ts';
 import { untilDone } from '../kube/until.ts';
+import { isClaim } from '../objects/claim-templates.ts';
 import { findLive, type LiveEntry } from '../objects/live.ts';
-import { loadHooks, loadManifest, uniqueRefs, withRefs, type ManifestObject } from '../objects/manifest.ts';
+import {
+  hookEventsOf,
+  loadHooks,
+  loadManifest,
+  runsOnce,
+  uniqueRefs,
+  withRefs,
+  type ManifestObject,
+} from '../objects/manifest.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isKept } from '../objects/resource-policy.ts';
 import { isSecret } from '../redact/secret-data.ts';
@@ -15,35 +24,41 @@ import { isProtected } from '../watches/kinds.ts';
 import { findUnused, hasData, markRetained, partOf, retainedEvents } from './retained.ts';
 
 /**
- * Deals with the objects that earlier revisions had and the deployed one lacks. Those that hold data are retained. Of the
- * others, helm has deleted those of the revision that it started from, but not those that only a failed revision made.
+ * Deals with the objects and hooks that earlier revisions had and the deployed one lacks. Those that hold data are retained,
+ * and the others are deleted. Helm deletes only those of the revision that it started from, and ignores an error in that.
  */
 export async function handleLeftovers(input: ActionInput, { earlier }: { earlier: Revision[] }): Promise<ActionResult> {
   const { context, observation } = input;
   const { watch, history } = observation;
   const scope = releaseScopeOf(context);
-  const record = await context.services.records.readIfPossible(history.at(-1) as Revision);
-  const [after, hooks] = [
-    await loadManifest(record?.manifest, scope),
-    await withRefs(record ? await loadHooks(record) : [], scope),
-  ];
+  const latest = history.at(-1) as Revision;
+  const record = await context.services.records.readIfPossible(latest);
+  // Without the record, every object would look dropped.
+  if (!record) return { deployed: { leftoversAreHandled: true } };
+  const [after, hooks] = [await loadManifest(record.manifest, scope), await withRefs(await loadHooks(record), scope)];
   const isPart = partOf([...after, ...hooks]);
+  const texts = [record.manifest ?? '', ...(record.hooks ?? []).map(({ manifest }) => manifest)];
+  // An install that rebuilds lost records deletes nothing, and only status tells what the release had before it.
+  const manifests = earlier.some(hasSucceeded) ? [] : [await findObjectsInStatus(input)];
+  const oldHooks: ManifestObject[] = [];
+  for (const revision of earlier) {
+    const old = await context.services.records.readIfPossible(revision);
+    manifests.push(await loadManifest(old?.manifest, scope));
+    // The hooks of a failed upgrade have the logs that explain its rollback.
+    if (old && latest.origin !== 'rollback') oldHooks.push(...(await withRefs(await loadHooks(old), scope)));
+  }
 
   let found: ObjectRef[] = [];
-  // An install that rebuilds lost records deletes nothing, and only status tells what the release had before it.
-  const isRebuild = record !== undefined && !earlier.some(hasSucceeded);
-  for (const revision of [...(isRebuild ? [undefined] : []), ...earlier]) {
-    const before = revision
-      ? await loadManifest((await context.services.records.readIfPossible(revision))?.manifest, scope)
-      : await findObjectsInStatus(input);
+  for (const before of manifests)
     found = uniqueRefs([...found, ...(await findUnused({ before, after, hooks }, watch, scope)).retained]);
-    if (revision && hasSucceeded(revision)) continue;
-    const leftovers = await findLive(
-      before.map(({ ref }) => ref).filter((ref) => !isPart(ref)),
-      scope,
-    );
-    await writerOf(input, 'clean-up', { retained: [...observation.retained, ...found] }).deleteAll(leftovers);
-  }
+  const dropped: InventoryEntry[] = [
+    ...oldHooks
+      .filter((hook) => !isPart(hook.ref) && isObsolete(hook, texts))
+      .map(({ ref }) => ({ ...ref, hook: true as const })),
+    ...manifests.flat().flatMap(({ ref }) => (isPart(ref) ? [] : ref)),
+  ];
+  const writer = writerOf(input, 'clean-up', { retained: [...observation.retained, ...found] });
+  await writer.deleteAll(await findLive(dropped, scope));
   await markRetained(input, found);
 
   const retained = uniqueRefs([...observation.retained.filter((ref) => !isPart(ref)), ...found]);
@@ -54,6 +69,16 @@ export async function handleLeftovers(input: ActionInput, { earlier }: { earlier
     // Pruning may delete the earlier records next, and then nothing else would name these objects after a crash.
     writeStatusNow: canonicalJson(retained) !== canonicalJson(observation.retained),
   };
+}
+
+/**
+ * A chart may render a hook only at the install, or only while `lookup` does not find it, in order to create it once. So a
+ * hook that is no longer rendered stays if the release still names it, or if it could not be made again.
+ */
+function isObsolete({ ref, object }: ManifestObject, documents: string[]): boolean {
+  if (runsOnce(ref)) return true;
+  const isRenewed = hookEventsOf(object.metadata).some((event) => event.endsWith('-upgrade'));
+  return isRenewed && !isSecret(ref) && !isClaim(ref) && !documents.some((text) => text.includes(ref.name));
 }
 
 /**

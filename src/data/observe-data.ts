@@ -3,6 +3,8 @@ import type { Logger } from 'pino';
 import type { ObjectRef } from '../api/status.ts';
 import type { ReconcileContext } from '../context/context.ts';
 import { follow } from '../context/objects.ts';
+import { findCondition } from '../formats/conditions.ts';
+import { valueAt } from '../formats/json.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -56,7 +58,8 @@ export async function withCapacityProblems(
     if (isClaim(ref)) {
       const claim = await readGrowingClaim(context, ref);
       // The file system grows only when a pod mounts the volume, which for a claim of a CronJob may be days away.
-      if (claim && !isTrue(claim, 'FileSystemResizePending')) problems.set(report, describeGrowth(claim));
+      if (claim && (!isTrue(claim, 'FileSystemResizePending') || isTrue(claim, 'NodeResizeError')))
+        problems.set(report, describeGrowth(claim));
     }
     for (const name of isStatefulSet(ref) ? claimNamesOf(await readDesired(report.object)) : []) {
       const claim = await readGrowingClaim(context, claimRefOf({ namespace: ref.namespace, name }));
@@ -65,7 +68,11 @@ export async function withCapacityProblems(
     }
   }
   return {
-    reports: reports.map((report) => ({ ...report, healthProblem: report.healthProblem ?? problems.get(report) })),
+    reports: reports.map((report) =>
+      report.healthProblem || !problems.has(report)
+        ? report
+        : { ...report, healthProblem: problems.get(report), isExpanding: true },
+    ),
     hasCapacity: problems.size === 0,
   };
 }
@@ -78,8 +85,15 @@ async function readGrowingClaim(context: ReconcileContext, ref: ObjectRef): Prom
 }
 
 function describeGrowth(claim: KubeObject): string {
-  const advice = isTrue(claim, 'FileSystemResizePending')
-    ? '. Its node has yet to resize the file system, for which some storage drivers need the pod to restart'
-    : '';
-  return `is being expanded from ${capacityOf(claim)} to ${requestOf(claim)}${advice}`;
+  const sizes = `from ${capacityOf(claim)} to ${requestOf(claim)}`;
+  const messageOf = (type: string): string | undefined =>
+    isTrue(claim, type) ? (findCondition(claim.status, type)?.message ?? type) : undefined;
+  const state = valueAt(claim, ['status', 'allocatedResourceStatuses', 'storage']) as string | undefined;
+  const error =
+    messageOf('ControllerResizeError') ?? messageOf('NodeResizeError') ?? (state?.endsWith('Infeasible') && state);
+  if (error)
+    return `could not be expanded ${sizes}. Any size above ${capacityOf(claim)} may be asked for instead: ${error}`;
+  const pending = messageOf('FileSystemResizePending');
+  const advice = '. Its node has yet to resize the file system, for which some storage drivers need the pod to restart';
+  return `is being expanded ${sizes}${pending ? `${advice}: ${pending}` : ''}`;
 }

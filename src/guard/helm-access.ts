@@ -12,21 +12,19 @@ import type { Labels } from '../helm/revision.ts';
 import { PATCH_TYPES, readUpTo, type Page } from '../kube/client.ts';
 import { CRDS, type KubeObject } from '../kube/object.ts';
 import { readBody } from '../kube/transport.ts';
-import { untilDone } from '../kube/until.ts';
 import type { ReleaseScope } from '../objects/live.ts';
-import { isAllowedIn, type GuardedRelease, type Write } from './guard.ts';
+import { isAllowedIn, type Write } from './guard.ts';
+import { HelmWrites, type WriteRules } from './helm-writes.ts';
 import type { NamespaceLimit } from './namespaces.ts';
-import { ReleaseWriter } from './writer.ts';
 
 /** A list across namespaces is read whole, to be filtered. */
 const MAX_LIST_MIB = 64;
 const DISCOVERY_PATH = /^\/(version|openapi\/.*|api(\/v1)?|apis(\/[^/]+){0,2})\/?$/;
 const OBJECT_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+)(\/log)?)?$/;
-const VERBS: Record<string, Write['verb']> = { POST: 'create', PUT: 'replace', PATCH: 'patch', DELETE: 'delete' };
+const VERBS: Record<string, Write['verb']> = { POST: 'create', PUT: 'replace', DELETE: 'delete' };
 
 /** The rules for a revision that helm may apply. */
-export interface AcceptedRevision {
-  guarded: GuardedRelease;
+export interface AcceptedRevision extends WriteRules {
   /** Further labels for its record. */
   labels?: Labels;
   /** By URL path, what to do before helm first reads that object. Helm does so after the hooks, which may still fail. */
@@ -57,6 +55,7 @@ export class GuardedAccess implements HelmAccess {
   /** The Secrets among those, as far as it has asked for them by name. */
   readonly lookedUp: KubeObject[] = [];
   private accepted?: AcceptedRevision;
+  private writes?: HelmWrites;
   private recordName?: string;
   /** With `--replace`, helm supersedes the last record first. That waits, so that a refusal changes nothing. */
   private earlyUpdate?: HelmRequest;
@@ -171,27 +170,17 @@ export class GuardedAccess implements HelmAccess {
     const path = decodeURIComponent(name ? request.path : `${request.path}/${encodeURIComponent(objectName)}`);
     let live = this.lastRead?.path === path ? this.lastRead.live : undefined;
     this.lastRead = undefined;
-    if (verb === 'patch' || verb === 'delete') {
+    if (verb === 'replace' || verb === 'delete') {
       live ??= await scope.client.get(request.path);
       if (!live) return failure(404, `${plural} "${name}" not found`);
     }
-    const ref = { apiVersion, kind: (live ?? body).kind, namespace, name: objectName };
-    const writer = new ReleaseWriter(scope, this.accepted.guarded, 'helm');
-    const checked = await untilDone(() => {
-      const known = live;
-      live = undefined;
-      return writer.check({ verb, ref, live: known, body });
-    });
-    if (verb === 'delete' && !checked.isAllowed) this.hidden.add(path);
-    else this.hidden.delete(path);
 
-    if (!checked.isAllowed) {
-      const deleted = { apiVersion: 'v1', kind: 'Status', status: 'Success' };
-      return { code: 200, json: verb === 'delete' ? deleted : (checked.live ?? body) };
-    }
-    if (verb !== 'delete') return this.forward(request, checked.body === body ? undefined : checked.body);
-    // Only the object that the guard has seen may be deleted.
-    return this.forward(request, { ...body, preconditions: { uid: checked.live?.metadata.uid } });
+    const ref = { apiVersion, kind: (live ?? body).kind, namespace, name: objectName };
+    this.writes ??= new HelmWrites(scope, this.accepted, (...args) => this.forward(...args));
+    const response = await this.writes.make(request, { verb, ref, live, body });
+    if (verb === 'delete' && !response) this.hidden.add(path);
+    else this.hidden.delete(path);
+    return response ?? { code: 200, json: { apiVersion: 'v1', kind: 'Status', status: 'Success' } };
   }
 
   private forward(request: HelmRequest, amended?: object): Promise<IncomingMessage> {

@@ -1,19 +1,21 @@
+import { Refusal } from '../api/reasons.ts';
 import type { ObjectRef } from '../api/status.ts';
 import { valueAt } from '../formats/json.ts';
 import { ApiError, ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isCustom, pathOf, STATEFUL_SETS, VOLUME_CLAIMS, type KubeObject } from '../kube/object.ts';
-import { NotYet } from '../kube/until.ts';
+import { NotYet, untilDone } from '../kube/until.ts';
 import { deletesClaims } from '../objects/claim-templates.ts';
 import { servedResourceOf, type LiveEntry, type ReleaseScope } from '../objects/live.ts';
-import { among } from '../objects/manifest.ts';
+import { among, describe } from '../objects/manifest.ts';
 import { claimsOf, ownsClaims } from '../objects/owned-claims.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { conflictOf, guard, isHook, type GuardedRelease, type Write } from './guard.ts';
 
 /** Deleting one of these also deletes objects that others own, so one that a hook made is never deleted. */
-const CONTAINER_KINDS = ['Namespace', 'CustomResourceDefinition'];
+export const CONTAINER_KINDS = ['Namespace', 'CustomResourceDefinition'];
 
+type Propagation = Parameters<KubeClient['delete']>[2];
 type PatchOptions = Parameters<KubeClient['patch']>[2] & { live?: KubeObject };
 
 /** Writes a release's objects as far as the guard allows. A write that it refuses throws a `Refusal`. */
@@ -35,11 +37,22 @@ export class ReleaseWriter {
     return body && this.scope.client.patch(await this.pathOf(ref), body, options);
   }
 
-  async delete(ref: ObjectRef, live: KubeObject, propagation?: Parameters<KubeClient['delete']>[2]): Promise<boolean> {
+  async delete(ref: ObjectRef, live: KubeObject, propagation?: Propagation): Promise<boolean> {
     const { isAllowed } = await this.check({ verb: 'delete', ref, live });
     if (isAllowed && !live.metadata.deletionTimestamp)
       await this.scope.client.delete(await this.pathOf(ref), { uid: live.metadata.uid }, propagation);
     return isAllowed;
+  }
+
+  /** Resolves once the object is gone, so that it can be created again. Use it only with a helm slot. */
+  async deleteAndWait(ref: ObjectRef, { metadata }: KubeObject, propagation?: Propagation): Promise<void> {
+    const path = await this.pathOf(ref);
+    await untilDone(async () => {
+      const live = await this.scope.client.get(path);
+      if (!live || live.metadata.uid !== metadata.uid) return;
+      if (!(await this.delete(ref, live, propagation))) throw new Refusal(`${describe(ref)} may not be deleted`);
+      throw new NotYet(`${describe(ref)} to go`);
+    });
   }
 
   /** Deletes those of the objects that the release made, last first, and resolves with the ones that go. */

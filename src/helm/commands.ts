@@ -15,6 +15,9 @@ import { valuesInput } from './values-input.ts';
 /** With Helm's default client-side rate limit, a chart of a hundred objects would take a minute. */
 const RATE_LIMIT_FLAGS = ['--qps=1000', '--burst-limit=1000'];
 
+/** The operator prunes the history itself, because helm would delete good revisions to make room for failed ones. */
+const KEEP_HISTORY = '--history-max=0';
+
 /** The options that every Helm command takes. */
 export interface Invocation extends Pick<HelmRun, 'signal' | 'onSpawn' | 'maxRecordMib'> {
   release: ReleaseId;
@@ -43,10 +46,6 @@ interface DeployOptions extends ApplyOptions, RenderOptions {
 
 export type PreviewedRecord = ReleaseRecord & Pick<HelmOutput, 'unmatchedPatches'>;
 
-interface UpdateOptions {
-  force: boolean;
-}
-
 /** Runs Helm commands through the proxy, with the flags that the installed version, Helm 3 or Helm 4, expects. */
 export class HelmCommands {
   private readonly kubeconfig: string;
@@ -70,17 +69,13 @@ export class HelmCommands {
     return this.runWithValues('install', [...this.deployFlags(options), ...flags], options);
   }
 
-  upgrade(options: DeployOptions & UpdateOptions): Promise<HelmOutput> {
+  upgrade(options: DeployOptions): Promise<HelmOutput> {
     // Without --reset-values, helm would reuse the previous revision's values whenever the new values are empty.
-    return this.runWithValues(
-      'upgrade',
-      [...this.deployFlags(options), ...this.updateFlags(options), '--reset-values'],
-      options,
-    );
+    return this.runWithValues('upgrade', [...this.deployFlags(options), KEEP_HISTORY, '--reset-values'], options);
   }
 
-  rollback(options: ApplyOptions & UpdateOptions & { revision: number }): Promise<HelmOutput> {
-    const flags = [...this.applyFlags(options), ...this.updateFlags(options)];
+  rollback(options: ApplyOptions & { revision: number }): Promise<HelmOutput> {
+    const flags = [...this.applyFlags(options), KEEP_HISTORY];
     return this.run(['rollback', options.release.name, String(options.revision), ...flags], options);
   }
 
@@ -134,19 +129,11 @@ export class HelmCommands {
     ];
   }
 
+  /** With each of these, helm sends every object whole, and the proxy works out the patch. */
   private applyFlags(options: ApplyOptions): string[] {
-    if (this.helm.major < 4) return changeFlags(options);
-    return [
-      ...changeFlags(options),
-      `--server-side=${options.serverSide}`,
-      ...flag('--force-conflicts', options.serverSide),
-    ];
-  }
-
-  private updateFlags({ force, serverSide }: UpdateOptions & ApplyOptions): string[] {
-    const forceFlag = this.helm.major < 4 ? '--force' : '--force-replace';
-    // The operator prunes the history itself, because helm would delete good revisions to make room for failed ones.
-    return ['--history-max=0', ...flag(forceFlag, force && !serverSide)];
+    if (this.helm.major < 4) return [...changeFlags(options), '--force'];
+    const force = options.serverSide ? '--force-conflicts' : '--force-replace';
+    return [...changeFlags(options), `--server-side=${options.serverSide}`, force];
   }
 
   private runWithValues(verb: string, flags: string[], options: Invocation & RenderOptions): Promise<HelmOutput> {

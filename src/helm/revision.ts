@@ -58,6 +58,10 @@ export interface Revision {
   followUps?: FollowUp[];
   /** This revision or an earlier one expanded a volume claim, so Ready waits until each claim has its capacity. */
   hasExpandedClaims: boolean;
+  /** The `retry` annotation has found that the same inputs now render something else. */
+  isOutdated?: boolean;
+  /** A digest of the paths at which its values may hold a secret. */
+  secretPaths?: string;
   /** The token with which a user last approved that missing data is created again, empty. */
   recreatedWith?: string;
   /** For our rollback, the revision that it went back to. */
@@ -107,6 +111,8 @@ export function readRevision(metadata: Metadata): Revision {
     healthCheck: origin === 'foreign' ? undefined : readHealthCheck(label),
     followUps: origin === 'foreign' ? undefined : (label('followUps')?.split('.') as FollowUp[] | undefined),
     hasExpandedClaims: label('expanded') !== undefined,
+    isOutdated: label('outdated') !== undefined,
+    secretPaths: origin === 'foreign' ? undefined : label('secretPaths'),
     recreatedWith: label('recreated'),
     restores: origin === 'rollback' ? Number(label('revision')) : undefined,
     mislabelledSecret: hasVersion ? undefined : metadata.name,
@@ -151,10 +157,16 @@ function readHealthCheck(label: LabelReader): PendingHealthCheck | undefined {
 /** The labels that mark a revision as ours. Unused ones are set empty, or Helm would copy the previous revision's. */
 export function deployLabels(
   author: Author,
-  revision: Pick<Revision, 'number' | 'inputs' | 'healthCheck' | 'followUps'>,
+  revision: Pick<Revision, 'number' | 'inputs' | 'healthCheck' | 'followUps' | 'isOutdated' | 'secretPaths'>,
 ): Labels {
   return {
-    ...toLabels({ ...author, revision: String(revision.number), orphaned: '' }),
+    ...toLabels({
+      ...author,
+      revision: String(revision.number),
+      orphaned: '',
+      secretPaths: revision.secretPaths ?? '',
+    }),
+    ...outdatedLabels(revision.isOutdated),
     ...inputLabels(revision.inputs),
     ...healthCheckLabels(revision.healthCheck),
     ...followUpLabels(revision.followUps),
@@ -200,6 +212,10 @@ export function followUpLabels(followUps: FollowUp[] = []): Labels {
 /** This label is never cleared, so Helm copies it to later upgrades, which may come before the expansion is done. */
 export function expandedLabels(): Labels {
   return toLabels({ expanded: 'true' });
+}
+
+export function outdatedLabels(isOutdated = false): Labels {
+  return toLabels({ outdated: isOutdated ? 'true' : '' });
 }
 
 export function recreatedLabels(token: string): Labels {

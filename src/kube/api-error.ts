@@ -31,3 +31,12 @@ export function ignoring(...codes: number[]): (error: unknown) => undefined {
     return undefined;
   };
 }
+
+/**
+ * A `.catch` handler for a request about one object. It turns an error that may be particular to that object, such as
+ * that of a webhook, into undefined. It rethrows those that say that the API server cannot be used just now.
+ */
+export function ignoringRefusals(error: unknown): undefined {
+  if (!(error instanceof ApiError) || hasCode(error, 401, 429)) throw error;
+  return undefined;
+}

@@ -5,6 +5,8 @@ import { Informer, type Change, type Entry, type InformerOptions } from './infor
 import type { ApiResource } from './object.ts';
 import type { Subscriber } from './subscriber.ts';
 
+const MAX_DELETED = 1000;
+
 export interface PoolOptions<Kept> extends Pick<
   InformerOptions<Kept>,
   'client' | 'keep' | 'labelSelector' | 'metadataOnly'
@@ -19,6 +21,8 @@ export interface PoolOptions<Kept> extends Pick<
    * together. Without it, subscriptions are to single objects.
    */
   groupOf?: (entry: Kept) => string;
+  /** Whether the last entry of a deleted object is still of interest. */
+  outlivesObject?: (entry: Kept) => boolean;
 }
 
 /** Which objects a reader is interested in. */
@@ -32,6 +36,8 @@ interface CacheScope {
 /** One informer, and the subscribers to wake when its entries change. */
 export class Cache<Kept extends Entry> {
   readonly informer: Informer<Kept>;
+  /** By key, the newest entries that outlive their objects. */
+  readonly deleted = new Map<string, Kept>();
   /** Every subscriber of this cache, whatever its topic. */
   private readonly readers = new Set<Subscriber>();
   private readonly subscribersByTopic = new Map<string, Set<Subscriber>>();
@@ -76,7 +82,10 @@ export class Cache<Kept extends Entry> {
   }
 
   private applyChange({ key, before, after }: Change<Kept>): void {
-    const { groupOf, trigger } = this.options;
+    const { groupOf, trigger, outlivesObject } = this.options;
+    this.deleted.delete(key);
+    if (before && !after && outlivesObject?.(before)) this.deleted.set(key, before);
+    if (this.deleted.size > MAX_DELETED) this.deleted.delete(this.deleted.keys().next().value as string);
     if (groupOf && before) {
       const rest = this.group(groupOf(before)).filter((entry) => entry !== before);
       if (rest.length > 0) this.groups.set(groupOf(before), rest);

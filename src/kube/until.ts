@@ -16,8 +16,8 @@ export class NotYet extends ApiError {
 }
 
 /** Repeats work while it throws `NotYet`. Use it only with a helm slot, because its holder has no worker to block. */
-export async function untilDone<Result>(work: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + TIMEOUT_MS; ; await delay(POLL_MS)) {
+export async function untilDone<Result>(work: () => Promise<Result>, timeout = TIMEOUT_MS): Promise<Result> {
+  for (const deadline = Date.now() + timeout; ; await delay(POLL_MS)) {
     try {
       return await work();
     } catch (error) {

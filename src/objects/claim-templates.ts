@@ -78,8 +78,13 @@ export function capacityOf(claim: KubeObject): string | undefined {
 
 /** Whether a claim has less capacity than it requests. */
 export function lacksCapacity(claim: KubeObject): boolean {
-  const capacity = parseQuantity(capacityOf(claim) ?? '');
-  return capacity !== undefined && capacity < sizeOf(claim);
+  return exceedsCapacity(claim, claim);
+}
+
+/** Whether a claim or a template requests more than the live claim has. */
+export function exceedsCapacity(request: ClaimLike, live: KubeObject): boolean {
+  const capacity = parseQuantity(capacityOf(live) ?? '');
+  return capacity !== undefined && capacity < sizeOf(request);
 }
 
 /**

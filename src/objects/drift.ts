@@ -2,6 +2,7 @@ import { canonicalJson, isJsonObject, type Json, type JsonObject, type JsonPath 
 import { parseQuantity } from '../formats/quantity.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { withStoredData } from '../redact/secret-data.ts';
+import { displacedFields } from './exclusive-fields.ts';
 import { pairItems } from './list-items.ts';
 import { helmFieldTest, wasUpdatedByHelm } from './managed-fields.ts';
 
@@ -10,7 +11,7 @@ const QUANTITY_FIELDS = new Set<string | number>(['resources', 'limits', 'hard',
 
 /** A field in which the live object differs from the manifest, as the JSON patch operation that restores it. */
 export interface FieldDiff {
-  op: 'add' | 'replace';
+  op: 'add' | 'replace' | 'remove';
   /** List indexes are those of the live object. */
   path: JsonPath;
   value: Json;
@@ -29,7 +30,7 @@ interface Comparison {
 
 /**
  * The fields of `desired` that are missing or different in `live`, in the order to patch. Fields that only `live` has are
- * not listed. `ignored` holds paths, in which `*` stands for any one step. The caller confirms the differences with a dry
+ * not listed, unless they exclude a desired one. `ignored` holds paths, in which `*` stands for any one step. The caller confirms the differences with a dry
  * run of their patch, which shows whether a webhook would change the values again.
  */
 export function findFieldDiffs(desired: KubeObject, live: KubeObject, ignored: string[][] = []): FieldDiff[] {
@@ -37,14 +38,25 @@ export function findFieldDiffs(desired: KubeObject, live: KubeObject, ignored: s
   const wanted = { ...content, metadata: { labels: metadata.labels, annotations: metadata.annotations } };
   const diffs: FieldDiff[] = [];
   compare(wanted as Json, live as unknown as Json, [], { isHelmField: helmFieldTest(live), diffs });
-  const isIgnored = (path: JsonPath): boolean =>
-    ignored.some(
-      (steps) => steps.length <= path.length && steps.every((step, at) => step === '*' || step === String(path[at])),
-    );
   // If Helm has only created the object and never updated it, a value that it wrote differs because of a webhook. That is
   // settled here, because some webhooks act only on creation, and the caller's dry run would not trigger them.
   const mayBeOfOtherRevision = wasUpdatedByHelm(live.metadata);
-  return diffs.filter(({ path, writtenByHelm }) => (mayBeOfOtherRevision || !writtenByHelm) && !isIgnored(path));
+  return diffs.filter(
+    ({ path, writtenByHelm }) => (mayBeOfOtherRevision || !writtenByHelm) && !isIgnored(ignored, path),
+  );
+}
+
+export function isIgnored(ignored: string[][], path: JsonPath): boolean {
+  return ignored.some(
+    (steps) => steps.length <= path.length && steps.every((step, at) => step === '*' || step === String(path[at])),
+  );
+}
+
+/** Whether a live value has all that the desired one has. */
+export function hasAllOf(desired: Json, live: Json, path: JsonPath): boolean {
+  const diffs: FieldDiff[] = [];
+  compare(desired, live, path, { isHelmField: () => false, diffs });
+  return diffs.length === 0;
 }
 
 function compare(desired: Json | undefined, live: Json | undefined, path: JsonPath, comparison: Comparison): void {
@@ -52,6 +64,8 @@ function compare(desired: Json | undefined, live: Json | undefined, path: JsonPa
   if (live === undefined) {
     if (!isEmpty(desired)) comparison.diffs.push({ op: 'add', path, value: desired });
   } else if (isJsonObject(desired) && isJsonObject(live)) {
+    for (const key of displacedFields(desired, live, path))
+      comparison.diffs.push({ op: 'remove', path: [...path, key], value: null });
     for (const key of Object.keys(desired)) {
       const found = Object.hasOwn(live, key) ? live[key] : undefined;
       if (desired[key] !== found) compare(desired[key], found, [...path, key], comparison);
@@ -110,7 +124,7 @@ function isEmpty(value: Json | undefined): boolean {
  * Charts leave a field blank for a workload or a controller to fill, such as a certificate in a Secret. In a pod
  * template, such as in `env`, an empty string is a setting like any other.
  */
-function isPlaceholder(value: Json, path: JsonPath): boolean {
+export function isPlaceholder(value: Json, path: JsonPath): boolean {
   // An encoded newline, which older charts use as the placeholder of a CA bundle.
   if (value === 'Cg==') return path.at(-1) === 'caBundle';
   return value === '' && !(path[0] === 'spec' && (path[1] === 'template' || path[1] === 'jobTemplate'));

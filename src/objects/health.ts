@@ -28,7 +28,7 @@ const RULES: Record<string, Rule> = {
 
 /** Why the object is not healthy, or undefined when it is. A status of unknown shape is healthy. */
 export function healthProblemOf(object: KubeObject): string | undefined {
-  return pendingChangeOf(object) ?? (ruleOf(object) ?? byConditions)(object);
+  return jobFailureOf(object) ?? pendingChangeOf(object) ?? (ruleOf(object) ?? byConditions)(object);
 }
 
 /** Why the object's status does not describe it yet, or any more. */
@@ -82,6 +82,16 @@ interface PodStatus {
 
 function deployment(object: KubeObject): string | undefined {
   const wanted = replicasOf(object);
+  // Kubernetes starts no new pod template then, so only the pods that it has can be judged.
+  if (isPaused(object)) {
+    const problem = tooFewReplicas(
+      object,
+      'availableReplicas',
+      Math.min(wanted, count(object, 'replicas')),
+      'available',
+    );
+    return problem && `is paused, and ${problem}`;
+  }
   const progressing = findCondition(object.status, 'Progressing');
   if (progressing?.reason === 'ProgressDeadlineExceeded') return 'has passed its progress deadline';
   if (isTrue(object, 'ReplicaFailure'))
@@ -114,8 +124,17 @@ function daemonSet(object: KubeObject): string | undefined {
   );
 }
 
+/** It holds for good, also while the Job is being deleted. */
+export function jobFailureOf(object: KubeObject): string | undefined {
+  const hasFailed = ruleOf(object) === job && isTrue(object, 'Failed');
+  return hasFailed ? explain('has failed', findCondition(object.status, 'Failed')) : undefined;
+}
+
+export function isPaused(object: KubeObject): boolean {
+  return ruleOf(object) === deployment && valueAt(object, ['spec', 'paused']) === true;
+}
+
 function job(object: KubeObject): string | undefined {
-  if (isTrue(object, 'Failed')) return explain('has failed', findCondition(object.status, 'Failed'));
   return isTrue(object, 'Complete') || isTrue(object, 'Suspended') ? undefined : UNFINISHED;
 }
 
@@ -158,4 +177,9 @@ function count(object: KubeObject, field: string): number {
 
 function textAt(object: KubeObject, ...path: string[]): string | undefined {
   return valueAt(object, path) as string | undefined;
+}
+
+/** Whether objects of this kind keep pods running. */
+export function isWorkloadKind({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
+  return groupOf(apiVersion) === 'apps' || (apiVersion === 'v1' && kind === 'Pod');
 }

@@ -1,13 +1,15 @@
 import { messageOf } from '../formats/errors.ts';
 import { toPointer, valueAt } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
-import { hasCode } from '../kube/api-error.ts';
+import { ignoringRefusals } from '../kube/api-error.ts';
 import { isOlder, keyOf, pathOf, type ApiResource, type KubeObject } from '../kube/object.ts';
 import type { DriftPolicy } from '../watches/watch.ts';
-import { confirmDrift, ignoredPaths } from './confirm-drift.ts';
+import { confirmDrift } from './confirm-drift.ts';
 import { nextRepairAt } from './drift-backoff.ts';
 import type { FieldDiff } from './drift.ts';
 import { UNFINISHED } from './health.ts';
+import { managersOf } from './managed-fields.ts';
+import { ignoredPaths } from './others-fields.ts';
 import { kindOf, otherReleaseOf, ownerProblemOf, withHelmMetadata } from './owner-references.ts';
 import { isOutdatedPod, podSelectorOf, unreadyPods } from './pods.ts';
 import { keptFor } from './resource-policy.ts';
@@ -20,31 +22,33 @@ import { waitsForFirstConsumer } from './volume-claims.ts';
  * Reports the health, drift and owner references of one object of a release, and changes nothing. The informer's
  * summary tells whether the object has changed. Only then is it read in full and compared with the manifest.
  */
-export async function inspectObject(known: TrackedObject, context: ObjectContext): Promise<ObjectReport> {
+export async function inspectObject(tracked: TrackedObject, context: ObjectContext): Promise<ObjectReport> {
   await context.yieldIfDue();
-  const resource = await context.discovery.find(known.ref);
+  const resource = await context.discovery.find(tracked.ref);
   if (!resource) {
     return {
-      object: known,
+      object: tracked,
       drift: [],
-      healthProblem: `uses ${known.ref.apiVersion}, which the cluster does not serve`,
+      healthProblem: `uses ${tracked.ref.apiVersion}, which the cluster does not serve`,
     };
   }
-  const summary = await cachedSummary(known, resource, context);
+  const { summary, deleted } = await cachedSummary(tracked, resource, context);
+  const known = deleted ? { ...tracked, jobFailure: deleted.healthProblem } : tracked;
   const { fingerprint, settingsDigest } = known.comparison ?? {};
   if (summary && summary.fingerprint === fingerprint && settingsDigest === context.settingsDigest) {
     return reportOn({ ...known, summary }, context);
   }
-  try {
-    const copy = context.mayUseCachedCopies && !known.comparison ? summary?.copy?.deref() : undefined;
-    const cached = copy && (await compare(known, { resource, live: copy }, context));
-    // The copy may be out of date, so only the API server can confirm drift.
-    const { object, read } = cached?.read.diffs.length === 0 ? cached : await readAndCompare(known, resource, context);
-    return { ...(await reportOn(object, context)), read };
-  } catch (error) {
-    if (!hasCode(error, 403)) throw error;
-    return { object: known, drift: [], healthProblem: `cannot be read: ${messageOf(error)}` };
-  }
+  const copy = context.mayUseCachedCopies && !known.comparison ? summary?.copy?.deref() : undefined;
+  const cached = copy && (await compare(known, { resource, live: copy }, context));
+  // The copy may be out of date, so only the API server can confirm drift.
+  const { object, read } = cached?.read.diffs.length === 0 ? cached : await readAndCompare(known, resource, context);
+  return { ...(await reportOn(object, context)), read };
+}
+
+/** The report on an object that could not be inspected, as when the webhook that converts its kind is down. */
+export function unreadReportOf(object: TrackedObject, error: unknown): ObjectReport {
+  ignoringRefusals(error);
+  return { object, drift: [], healthProblem: `cannot be read: ${messageOf(error)}`, isUnread: true };
 }
 
 /** Reads the live object from the API server, and compares it with the manifest. */
@@ -78,28 +82,43 @@ async function compare(
   }
   const drift = !live && isDeletionDrift(object, policy) ? [''] : diffs.map((diff) => toPointer(diff.path));
   const ownerProblem = isManaged ? ownerProblemOf(live, owner) : undefined;
+  const managers =
+    live && diffs.length > 0
+      ? managersOf(
+          live,
+          diffs.map((diff) => diff.path),
+        )
+      : undefined;
   const before = known.comparison;
   const isUnchanged = before?.drift.join() === drift.join() && before.ownerProblem === ownerProblem;
   const noticedAt = isUnchanged ? before.noticedAt : Date.now();
-  const comparison = { fingerprint: object.summary?.fingerprint, settingsDigest, drift, ownerProblem, noticedAt };
+  const comparison = {
+    fingerprint: object.summary?.fingerprint,
+    settingsDigest,
+    drift,
+    managers,
+    ownerProblem,
+    noticedAt,
+  };
   return { object: { ...object, comparison }, read: { live, diffs } };
 }
 
-/** The informer's summary, or our own if that is newer. Undefined if the informer does not have the object. */
+/** The informer's summary, or our own if that is newer. Of an object that is gone, the informer may have the last. */
 async function cachedSummary(
   { ref, summary }: TrackedObject,
   resource: ApiResource,
   { watching, owner }: ObjectContext,
-): Promise<Summary | undefined> {
-  if (!watching) return undefined;
+): Promise<{ summary?: Summary; deleted?: Summary }> {
+  if (!watching) return {};
   const topic = keyOf(ref);
   const matchLabels = shardLabelsOf(ref, owner.shardId);
   const scope = { resource, namespace: ref.namespace, labelSelector: matchLabels && formatSelector({ matchLabels }) };
-  const { informer } = await watching.objects.follow({ ...scope, topic }, watching.subscriber);
+  const { informer, deleted } = await watching.objects.follow({ ...scope, topic }, watching.subscriber);
   const entry = informer.live ? informer.entries.get(topic) : undefined;
   // The object may exist without the label that the informer selects by.
   if (!entry) watching.subscriber.mayMissChanges = true;
-  return entry && isOlder(entry.resourceVersion, summary?.resourceVersion) ? summary : entry;
+  const isOwnNewer = entry && isOlder(entry.resourceVersion, summary?.resourceVersion);
+  return { summary: isOwnNewer ? summary : entry, deleted: deleted.get(topic) };
 }
 
 function withLive(known: TrackedObject, live: KubeObject): TrackedObject {
@@ -109,8 +128,9 @@ function withLive(known: TrackedObject, live: KubeObject): TrackedObject {
 
 function withoutLive(known: TrackedObject): TrackedObject {
   if (!known.summary) return known;
+  const { isFailedJob, healthProblem } = known.summary;
   // A Job with a TTL may have finished and been removed between two inspections.
-  const deletedUnfinished = known.summary.healthProblem === UNFINISHED && !known.hasTtl;
+  const deletedUnfinished = (isFailedJob === true || healthProblem === UNFINISHED) && !known.hasTtl;
   return { ...known, summary: undefined, deletedUnfinished, deletedUnbound: known.summary.isUnbound };
 }
 
@@ -134,7 +154,9 @@ async function withClassThatWaits(object: TrackedObject, { operatorClient }: Obj
 }
 
 async function reportOn(known: TrackedObject, context: ObjectContext): Promise<ObjectReport> {
-  const object = await withClassThatWaits(known, context);
+  const { summary } = known;
+  const jobFailure = summary ? summary.isFailedJob && summary.healthProblem : known.jobFailure;
+  const object = await withClassThatWaits({ ...known, jobFailure }, context);
   const { drift = [], ownerProblem, noticedAt = 0 } = object.comparison ?? {};
   const until = nextRepairAt(object.backoff, { paths: drift, noticedAt });
   const needsRepair = drift.length > 0 || ownerProblem !== undefined;
@@ -147,7 +169,8 @@ async function healthOf(
   object: TrackedObject,
   { watching }: ObjectContext,
 ): Promise<Pick<ObjectReport, 'healthProblem' | 'outdatedPods'>> {
-  const { ref, summary, podSelector } = object;
+  const { ref, summary, podSelector, jobFailure } = object;
+  if (!summary && jobFailure) return { healthProblem: jobFailure };
   if (!summary) return { healthProblem: isPresumedFinishedJob(object) ? undefined : 'does not exist' };
   if (object.classThatWaits) return {};
   const { healthProblem, revisions } = summary;

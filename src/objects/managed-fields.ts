@@ -25,7 +25,17 @@ export function wasUpdatedByHelm({ managedFields = [], creationTimestamp = '' }:
 
 /** Returns a function that tells whether Helm was the last to write the field at a path of the live object. */
 export function helmFieldTest(live: KubeObject): (path: JsonPath) => boolean {
-  const roots = (live.metadata.managedFields ?? []).filter(isHelm).map(({ fieldsV1 }) => fieldsV1 as Json | undefined);
+  return fieldTest(live, (live.metadata.managedFields ?? []).filter(isHelm));
+}
+
+/** The field managers that have last written the fields at these paths. A field that was removed has none. */
+export function managersOf(live: KubeObject, paths: JsonPath[]): string[] {
+  const entries = (live.metadata.managedFields ?? []).filter((entry) => paths.some(fieldTest(live, [entry])));
+  return [...new Set(entries.flatMap(({ manager }) => manager ?? []))];
+}
+
+function fieldTest(live: KubeObject, entries: Entry[]): (path: JsonPath) => boolean {
+  const roots = entries.map(({ fieldsV1 }) => fieldsV1 as Json | undefined);
   const lists = new Map<JsonObject, ItemLookup>();
   const manages = (root: Json | undefined, path: JsonPath): boolean => {
     let fields = root;

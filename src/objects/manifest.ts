@@ -7,7 +7,7 @@ import { timeSlices, type YieldIfDue } from '../formats/time-slice.ts';
 import { YamlTooLarge } from '../formats/yaml-values.ts';
 import { RecordTooLarge, type ReleaseRecord } from '../helm/records.ts';
 import type { Discovery } from '../kube/discovery.ts';
-import { groupOf, type KubeObject, type Metadata } from '../kube/object.ts';
+import { groupOf, isCustom, type KubeObject, type Metadata } from '../kube/object.ts';
 import { isSecret, withMaskedData } from '../redact/secret-data.ts';
 
 /** Writing YAML is slow, so the masked Secrets of a longer document are written as JSON, which is YAML too. */
@@ -191,4 +191,9 @@ export function maskDocument(document: string, objects: KubeObject[]): string {
   const write = (object: KubeObject): string =>
     document.length > MAX_REWRITTEN_LENGTH ? `${stringifyJson(object)}\n` : stringify(object);
   return objects.map((object) => `---\n${write(withMaskedData(object))}`).join('');
+}
+
+/** Whether an object does its work when it is created, and not again when it is updated. */
+export function runsOnce(type: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
+  return !isCustom(type) && ['Job', 'Pod'].includes(type.kind);
 }

@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../api/status.ts';
 import { valueAt, type Json } from '../formats/json.ts';
+import { ignoringRefusals } from '../kube/api-error.ts';
 import { pathOf } from '../kube/object.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { Output } from '../watches/watch.ts';
@@ -27,10 +28,13 @@ export async function readOutputs(
     if (isSecret(object.ref) && path.join('.') !== 'metadata.name') continue;
     const readFrom = JSON.stringify([object.summary.resourceVersion, path]);
     const before = known?.get(key);
-    values.set(
-      key,
-      before?.readFrom === readFrom ? before : { readFrom, value: await readField(object.ref, path, context) },
-    );
+    const read = async (): Promise<{ readFrom: string; value: Json | undefined }> => ({
+      readFrom,
+      value: await readField(object.ref, path, context),
+    });
+    // The health of an object that cannot be read says so, and its output stays as it was.
+    const output = before?.readFrom === readFrom ? before : ((await read().catch(ignoringRefusals)) ?? before);
+    if (output) values.set(key, output);
   }
   return values;
 }

@@ -27,6 +27,7 @@ function asWholeFields(diffs: FieldDiff[], live: KubeObject): FieldDiff[] {
   for (const { op, path, value } of diffs) {
     const [parent, step] = [valueAt(repaired, path.slice(0, -1)), path.at(-1) as string | number];
     if (op === 'add' && Array.isArray(parent)) parent.splice(step as number, 0, value);
+    else if (op === 'remove') delete (parent as JsonObject)[step];
     else setMember(parent as JsonObject, String(step), value);
     const field = path.slice(0, path[0] === 'metadata' ? 2 : 1);
     fields.set(field.join(), field);

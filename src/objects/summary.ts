@@ -4,7 +4,7 @@ import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { isClaim } from './claim-templates.ts';
-import { healthProblemOf } from './health.ts';
+import { healthProblemOf, isPaused, jobFailureOf } from './health.ts';
 import { revisionsOf } from './pods.ts';
 import { classOfUnusedClaim } from './volume-claims.ts';
 
@@ -16,6 +16,9 @@ export interface Summary {
   /** Changes when anything except the status does. The object must then be compared with the manifest again. */
   fingerprint: string;
   healthProblem?: string;
+  isFailedJob?: true;
+  /** It is a Deployment with `spec.paused`. */
+  isPaused?: true;
   /** For an unhealthy StatefulSet, its current and update revisions. */
   revisions?: string[];
   /** For a volume claim that may be Pending only because no pod uses it, its StorageClass. */
@@ -35,6 +38,8 @@ export function summarize(object: KubeObject): Summary {
     // The API server always writes keys in the same order, so the content need not be sorted, which is much slower.
     fingerprint: digestOf([uid, labels, annotations, ownerReferences, deletionTimestamp, stringifyJson(content)]),
     healthProblem,
+    isFailedJob: jobFailureOf(object) !== undefined || undefined,
+    isPaused: isPaused(object) || undefined,
     revisions: healthProblem ? revisionsOf(object) : undefined,
     unusedClaimClass: classOfUnusedClaim(object),
     isUnbound: (isClaim(object) && !valueAt(object, ['spec', 'volumeName'])) || undefined,
@@ -46,6 +51,8 @@ export function objectCaches(options: { client: KubeClient; log: Logger; cluster
   return new CachePool({
     ...options,
     trigger: 'object',
+    // With a short `ttlSecondsAfterFinished`, a Job is gone before its release is next inspected.
+    outlivesObject: ({ isFailedJob }) => isFailedJob === true,
     labelSelector: 'app.kubernetes.io/managed-by=Helm',
     keep: (object) =>
       Date.now() - Date.parse(object.metadata.creationTimestamp ?? '') < NEW_FOR_MS

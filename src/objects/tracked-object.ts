@@ -28,7 +28,9 @@ export interface TrackedObject {
   podSelector?: LabelSelector;
   /** It is a Job with `ttlSecondsAfterFinished`, which Kubernetes deletes when it is done. */
   hasTtl?: boolean;
-  /** It is a Job that was deleted before it finished. */
+  /** Why the Job had failed when it was last seen. */
+  jobFailure?: string;
+  /** It is a Job that somebody deleted before it had succeeded. */
   deletedUnfinished?: boolean;
   /** It is a volume claim that was deleted before it had a volume. */
   deletedUnbound?: boolean;
@@ -49,6 +51,8 @@ interface Comparison {
   fingerprint?: string;
   settingsDigest: string;
   drift: string[];
+  /** The field managers that have written the drifted fields. */
+  managers?: string[];
   ownerProblem?: OwnerProblem;
   /** When this drift and owner problem were first found. */
   noticedAt: number;
@@ -81,6 +85,10 @@ export interface ObjectReport {
   /** Why the object is not healthy, as the end of a sentence that starts with its name. */
   healthProblem?: string;
   isDeleted?: boolean;
+  /** Its health is not known, because it could not be read. */
+  isUnread?: boolean;
+  /** Its only problem is that a volume has yet to grow. */
+  isExpanding?: boolean;
   /** A health rule says that waiting will not help. */
   hasFailed?: boolean;
   /** Unready pods of a StatefulSet that run a revision which the StatefulSet no longer uses. */

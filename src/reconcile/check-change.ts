@@ -1,6 +1,6 @@
 // What is checked before a revision is applied. The operator does this with the very record that helm is about to store,
 // and `chartwright diff` with that of a dry run.
-import type { PendingApproval } from '../api/status.ts';
+import type { ObjectRef, PendingApproval } from '../api/status.ts';
 import type { Renderer } from '../context/renderer.ts';
 import { approvalHold, pendingApprovalOf } from '../data/approval.ts';
 import { planChange } from '../data/check-data.ts';
@@ -8,8 +8,9 @@ import type { Effect } from '../data/plan/effect.ts';
 import { needsDryRun, type Revisions } from '../data/plan/plan.ts';
 import { conflictOf } from '../guard/guard.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
-import { isCustom, type KubeObject } from '../kube/object.ts';
-import { findLive } from '../objects/live.ts';
+import { ignoring } from '../kube/api-error.ts';
+import { isCustom, NAMESPACES, pathOf, type KubeObject } from '../kube/object.ts';
+import { findLive, type ReleaseScope } from '../objects/live.ts';
 import {
   among,
   hookEventsOf,
@@ -36,7 +37,7 @@ export interface CheckedChange extends Revisions {
 
 export interface ChangeRequest {
   verb: 'install' | 'upgrade' | 'rollback';
-  /** The objects that the release has. They may be left out unless `mayLoseData`. */
+  /** The objects that the release has. */
   before: ManifestObject[];
   record: ReleaseRecord;
   runsHooks: boolean;
@@ -62,6 +63,7 @@ export async function checkChange(
     const isKnown = among([...(live?.deployed.objects.map(({ ref }) => ref) ?? []), ...(status.inventory ?? [])]);
     const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
     await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, own?.values ?? {}]);
+    await requireNamespaces(added, scope);
   }
   for (const { ref, object } of allHooks.filter(runs)) {
     const [found] = await findLive([ref], scope);
@@ -83,12 +85,7 @@ export async function checkChange(
     history: observation.history,
     isInstall: verb === 'install',
     isRollback,
-    withDryRun:
-      withDryRun ||
-      needsDryRun(
-        before.map(({ ref }) => ref),
-        watch,
-      ),
+    withDryRun: withDryRun || (await needsDryRun(revisions, { watch, scope })),
     renderAgain,
   });
   const pendingApproval = pendingApprovalOf(observation, plan);
@@ -96,4 +93,13 @@ export async function checkChange(
   const hold =
     isRollback && !followsRollbackTo(observation) ? undefined : approvalHold({ ...observation, pendingApproval });
   return { ...revisions, hooks: allHooks, plan, pendingApproval, hold };
+}
+
+/** Helm would fail halfway. This leaves no revision, and is tried again until somebody has created the namespace. */
+async function requireNamespaces(added: ObjectRef[], { client, release }: ReleaseScope): Promise<void> {
+  const created = added.filter(({ kind }) => kind === NAMESPACES.kind).map(({ name }) => name);
+  for (const name of new Set(added.flatMap(({ namespace }) => namespace ?? []))) {
+    if (name !== release.namespace && !created.includes(name))
+      await client.read(pathOf(NAMESPACES, { name })).catch(ignoring(403));
+  }
 }

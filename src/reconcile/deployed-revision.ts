@@ -18,6 +18,7 @@ import {
 import type { ObjectContext, TrackedObject } from '../objects/tracked-object.ts';
 import { releaseMaskOf } from '../release/mask.ts';
 import type { DeployedRevision } from '../release/observation.ts';
+import { statusOf } from '../release/state.ts';
 
 const MAX_NOTES_LENGTH = 16_000;
 
@@ -37,6 +38,10 @@ export async function loadDeployed(
   const sent = revision.number === state.expectedRevision ? state.expectedRecord : undefined;
   const record = sent ?? (await services.records.read(revision));
   const earlier = new Map(known?.objects.map((object) => [identityOf(object.ref) + object.document.digest, object]));
+  // A new revision creates each missing Job again.
+  const { deployedRelease, inventory = [] } = statusOf(resource, state);
+  const failed = deployedRelease?.revision === revision.number ? inventory.filter(({ failure }) => failure) : [];
+  const failures = new Map(failed.map((entry) => [identityOf(entry), entry.failure]));
   const objects: TrackedObject[] = [];
   const manifestObjects = new Map<ObjectRef, KubeObject>();
   let maskedManifest = '';
@@ -49,7 +54,8 @@ export async function loadDeployed(
       await yieldIfDue();
       const ref = await refOf(object, revision.namespace, services.discovery);
       // An object whose YAML is the same as in the previous revision need not be compared again.
-      objects.push({ ...earlier.get(identityOf(ref) + document.digest), ref, document });
+      const jobFailure = failures.get(identityOf(ref));
+      objects.push({ ...earlier.get(identityOf(ref) + document.digest), ref, document, jobFailure });
       manifestObjects.set(ref, object);
     }
   }

@@ -8,7 +8,7 @@ import { ownerOf } from '../guard/owner.ts';
 import type { Revision } from '../helm/revision.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { withHealthRule } from '../objects/health-rules.ts';
-import { inspectObject } from '../objects/inspect.ts';
+import { inspectObject, unreadReportOf } from '../objects/inspect.ts';
 import { readOutputs } from '../objects/outputs.ts';
 import type { ObjectReport, TrackedObject } from '../objects/tracked-object.ts';
 import { observeTests } from '../operations/chart-tests.ts';
@@ -30,8 +30,10 @@ export async function observeLive(context: ReconcileContext, revision: Revision,
   const owner = ownerOf({ ...facts, chartName: deployed.chart.name, hasData: holdsData, shardId });
   const objectContext = objectContextOf(context, { revision, owner, policy }, readDesired);
   try {
-    const inspect = async (object: TrackedObject): Promise<ObjectReport> =>
-      withHealthRule(await inspectObject(object, objectContext), watch.health ?? [], objectContext);
+    const inspect = (object: TrackedObject): Promise<ObjectReport> =>
+      inspectObject(object, objectContext)
+        .then((report) => withHealthRule(report, watch.health ?? [], objectContext))
+        .catch((error: unknown) => unreadReportOf(object, error));
     const inspected = await pMap(deployed.objects, inspect, { concurrency: OBJECTS_READ_AT_ONCE });
     const { reports, hasCapacity } =
       revision.hasExpandedClaims && !deployed.hasCapacity

@@ -31,6 +31,9 @@ import { updateStatus, writeErrorStatus } from './write-status.ts';
 const SLOW_ACTION_MS = 1000;
 /** The same for a retry. It will probably fail in the same way, and that error is more useful than "Upgrading". */
 const SLOW_RETRY_MS = 30_000;
+/** An error that may pass by itself is shown in status once it has lasted this long. */
+const PASSING_ERROR_MS = 3000;
+const ROUTINE_ERROR_MS = 60_000;
 /** After this many actions the resource goes to the back of the queue. */
 const MAX_STEPS = 12;
 
@@ -48,9 +51,13 @@ export async function reconcile(context: LoopContext): Promise<ReconcileOutcome>
     slot?.end();
     slot = undefined;
   };
+  /** Undefined if the last reading has failed. */
+  let observed: Observation | undefined;
+  const errors = new Map<Action['type'], unknown>();
   try {
     for (let step = 0; step < MAX_STEPS; step++) {
       if (isDeleting(context.resource) && !hasFinalizer(context.resource)) return { state: 'deleting' };
+      observed = undefined;
       const reading = await observe(context);
       if (context.isOutdated()) throw new Interrupted();
       if ('error' in reading) {
@@ -65,7 +72,8 @@ export async function reconcile(context: LoopContext): Promise<ReconcileOutcome>
       });
       context.apply({ type: 'observed', observation, historyIsStale: reading.historyIsStale });
       keepInputs(context, observation);
-      const action = decide(observation);
+      observed = observation;
+      const action = decide(observation, [...errors.keys()]);
 
       if (action.type === 'wait' || !rowOf(action).needsSlot) {
         releaseSlot();
@@ -76,13 +84,22 @@ export async function reconcile(context: LoopContext): Promise<ReconcileOutcome>
         slot = await context.acquireHelmSlot();
         continue;
       }
+      if (action.type === 'wait' && errors.size > 0) throw [...errors.values()][0];
       if (action.type === 'wait') return await finish(context, observation, action);
-      await act(context, observation, action, slot);
+      await act(context, observation, action, slot).catch((error: unknown) => {
+        if (!rowOf(action).failsAlone || isRoutine(error)) throw error;
+        errors.set(action.type, error);
+      });
       releaseSlot();
     }
     return { requeueAt: Date.now() + 100 };
   } catch (error) {
-    if (isLasting(error)) await writeErrorStatus(context, error);
+    if (error instanceof Interrupted) throw error;
+    const now = Date.now();
+    context.apply({ type: 'error', now });
+    const hasLasted =
+      now - (context.state.failingSince ?? now) >= (isRoutine(error) ? ROUTINE_ERROR_MS : PASSING_ERROR_MS);
+    if (isLasting(error) || hasLasted) await writeErrorStatus(context, error, observed);
     throw error;
   } finally {
     releaseSlot();
@@ -186,4 +203,9 @@ function hasUnsavedFailures({ resource, state }: LoopContext): boolean {
 /** A conflict, an unavailable API server and a shutdown all pass by themselves, and say nothing about the release. */
 function isLasting(error: unknown): boolean {
   return error instanceof ApiError ? !hasCode(error, 404, 409, 429, 500, 503, 504) : error instanceof UnreadableRecord;
+}
+
+/** The action was decided on something that has changed since, or has to wait a moment. What follows it must wait too. */
+function isRoutine(error: unknown): boolean {
+  return error instanceof Interrupted || hasCode(error, 404, 409, 429);
 }

@@ -7,6 +7,7 @@ import { Controller } from '../controller/controller.ts';
 import { Priority } from '../controller/fair-queue.ts';
 import type { HelmSlots } from '../controller/helm-slots.ts';
 import type { WorkQueue } from '../controller/work-queue.ts';
+import { findCondition } from '../formats/conditions.ts';
 import { digestOf } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
 import { keyOf, type ApiResource } from '../kube/object.ts';
@@ -124,6 +125,8 @@ export class ReleaseController {
       kind: this.prepared.watch.kind,
       releases: {},
       operations: [],
+      unavailable: [],
+      stalled: [],
       queueDepth: 0,
       runningSeconds: [],
       chartSourceFailing: this.prepared.charts.problem !== undefined,
@@ -134,7 +137,7 @@ export class ReleaseController {
     for (const job of jobs.values()) {
       const state = job.reconciler.releaseState;
       if (state && job.exists) snapshot.releases[state] = (snapshot.releases[state] ?? 0) + 1;
-      if (job.exists) snapshot.operations.push(...operationAlertsOf(job.resource, Date.now()));
+      if (job.exists) addAlerts(snapshot, job.resource);
       if (job.isQueued || this.options.slots.isWaiting(job)) snapshot.queueDepth++;
       else if (job.startedAt !== undefined) snapshot.runningSeconds.push((performance.now() - job.startedAt) / 1000);
     }
@@ -170,4 +173,12 @@ export class ReleaseController {
       this.options.log.warn(`${id} is namespaced, so releaseNamespace has no effect`);
     return undefined;
   }
+}
+
+function addAlerts(snapshot: KindSnapshot, resource: Resource): void {
+  const { namespace = '', name } = resource.metadata;
+  snapshot.operations.push(...operationAlertsOf(resource, Date.now()));
+  if (findCondition(resource.status, 'Available')?.reason === 'Unhealthy')
+    snapshot.unavailable.push({ namespace, name });
+  if (findCondition(resource.status, 'Stalled')?.status === 'True') snapshot.stalled.push({ namespace, name });
 }

@@ -20,10 +20,18 @@ export interface KindSnapshot {
   /** How many resources are in each state. */
   releases: Partial<Record<ReleaseState, number>>;
   operations: OperationAlert[];
+  /** The resources whose workloads are not healthy, and those that wait for a person. */
+  unavailable: ResourceName[];
+  stalled: ResourceName[];
   queueDepth: number;
   /** How long each running reconcile has taken so far. */
   runningSeconds: number[];
   chartSourceFailing: boolean;
   /** The resources whose failure has halted a rollout. */
-  rolloutHaltedBy: { namespace: string; name: string }[];
+  rolloutHaltedBy: ResourceName[];
+}
+
+export interface ResourceName {
+  namespace: string;
+  name: string;
 }

@@ -1,5 +1,6 @@
 import { misspeltAnnotations } from '../api/annotations.ts';
 import type { ResourceStatus } from '../api/status.ts';
+import { decideExpansion, decideLeftovers } from '../data/decide-data.ts';
 import { findCondition, type Condition } from '../formats/conditions.ts';
 import { messageOf, shorten } from '../formats/errors.ts';
 import { canonicalJson } from '../formats/json.ts';
@@ -8,10 +9,12 @@ import { pathOf } from '../kube/object.ts';
 import { MAX_ERROR_LENGTH } from '../release/helm-errors.ts';
 import type { Observation } from '../release/observation.ts';
 import type { Resource } from '../release/resource.ts';
-import { statusOf } from '../release/state.ts';
+import { statusOf, type ResourceState } from '../release/state.ts';
 import type { LoopContext } from './loop-context.ts';
 import { maskText, postEvent, recordEvent } from './record-event.ts';
 import type { Decision } from './rules/decide.ts';
+import { holdsOf } from './rules/holds.ts';
+import { fittedStatus } from './rules/status-size.ts';
 import { nextStatus, statusWithError } from './rules/status.ts';
 
 /** While pods start, the replica counts in the Progressing message change several times a second. This limits the writes. */
@@ -27,7 +30,7 @@ export async function updateStatus(
 ): Promise<{ postponedUntil?: number }> {
   const { resource, state } = context;
   const before = statusOf(resource, state);
-  const status = nextStatus({ ...observation, status: before }, action, state);
+  const status = fittedStatus(nextStatus({ ...observation, status: before }, action, state), resource);
   const [message] = misspeltAnnotations(observation.resource.metadata.annotations);
   if (message) recordEvent(context, { type: 'Warning', reason: 'UnknownAnnotation', message, once: true });
   if (canonicalJson(status) === canonicalJson(before)) return {};
@@ -40,18 +43,40 @@ export async function updateStatus(
     if (!hasCode(error, 409) || !(await refreshResource(context))) throw error;
     return updateStatus(context, observation, action);
   }
+  if (status.omitted && String(status.omitted) !== String(before.omitted)) {
+    const message = `Left out of status, because the resource would be too large to store: ${status.omitted.join(', ')}`;
+    recordEvent(context, { type: 'Warning', reason: 'StatusTooLarge', message });
+  }
   for (const type of CONDITIONS_WITH_EVENTS)
     recordTransition(context, findCondition(before, type), findCondition(status, type));
   return {};
 }
 
-/** Shows an error that kept the release from being reconciled. If this write fails too, the error is still logged. */
-export async function writeErrorStatus(context: LoopContext, error: unknown): Promise<void> {
+/**
+ * Shows the error with which a reconcile has ended, beside all that its last observation tells. If this write fails too,
+ * the error is still logged.
+ */
+export async function writeErrorStatus(context: LoopContext, error: unknown, observation?: Observation): Promise<void> {
   const { resource, state } = context;
   const before = statusOf(resource, state);
   const message = shorten(maskText(context, messageOf(error)), MAX_ERROR_LENGTH);
-  const status = statusWithError({ ...before, ...state.failures }, message, { resource, now: Date.now() });
-  if (canonicalJson(status) !== canonicalJson(before)) await writeStatus(context, status).catch(() => undefined);
+  const observed = observation ? observedStatusOf({ ...observation, status: before }, state) : undefined;
+  const status = statusWithError(
+    { ...before, ...state.failures },
+    { message, observed },
+    { resource, now: Date.now() },
+  );
+  const fitted = fittedStatus(status, resource);
+  if (canonicalJson(fitted) !== canonicalJson(before)) await writeStatus(context, fitted).catch(() => undefined);
+}
+
+function observedStatusOf(observation: Observation, state: ResourceState): ResourceStatus {
+  const status = nextStatus(observation, { type: 'wait', wait: holdsOf(observation)[0] }, state);
+  const { deployedRelease, inventory } = observation.status;
+  // Status names a new revision only once all that must follow it is done.
+  return (decideExpansion(observation) ?? decideLeftovers(observation))
+    ? { ...status, deployedRelease, inventory }
+    : status;
 }
 
 async function writeStatus(context: LoopContext, status: ResourceStatus): Promise<void> {
@@ -92,7 +117,7 @@ function recordTransition(context: LoopContext, before: Condition | undefined, a
 
 function withoutProgress(status: ResourceStatus): string {
   const conditions = status.conditions?.map((condition) =>
-    condition.reason === 'Progressing' ? { ...condition, message: '' } : condition,
+    condition.reason === 'Progressing' || condition.type === 'Available' ? { ...condition, message: '' } : condition,
   );
   return canonicalJson({ ...status, conditions });
 }

@@ -1,6 +1,6 @@
 // Picks the texts to mask out of chart values.
 
-import { forEachValue, valueAt, type Json } from '../formats/json.ts';
+import { forEachValue, valueAt, type Json, type JsonPath } from '../formats/json.ts';
 
 /** A string that only might be a secret is masked from this length up, so that common words stay in messages. */
 const MIN_POSSIBLE_SECRET_LENGTH = 6;
@@ -20,6 +20,13 @@ export function sensitiveTexts(values: Json): string[] {
     if (typeof value === 'string' && SENSITIVE_KEY.test(key ?? '')) texts.push(value);
   });
   return longEnoughToMask(texts);
+}
+
+/** Whether a key on the way to a value or within it suggests a credential, or names a variable that does. */
+export function hasSensitiveKey(path: JsonPath, value: Json): boolean {
+  const names = [...path];
+  forEachValue(value, (each, key = '') => names.push(key === 'name' && typeof each === 'string' ? each : key));
+  return names.some((name) => SENSITIVE_KEY.test(String(name)));
 }
 
 /** Keeps the strings that are long enough to be masked without also hiding common words. */

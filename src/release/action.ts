@@ -2,7 +2,7 @@
 // and pure functions. Nothing here reads or writes the cluster.
 
 import type { Wait } from '../api/reasons.ts';
-import type { Failure, InventoryEntry, ObjectRef, PendingApproval } from '../api/status.ts';
+import type { Failure, InventoryEntry, LastChange, ObjectRef, PendingApproval } from '../api/status.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { EventText } from '../kube/events.ts';
 import type { Desired } from './desired.ts';
@@ -55,6 +55,7 @@ export interface ActionResult {
   deployedRecord?: ReleaseRecord;
   /** For an upgrade, the number of its revision and the paths of the values that it changes. */
   changes?: { revision: number; paths: string[] };
+  lastChange?: LastChange;
   /** Objects to name in status, because the records that name them are being deleted. */
   inventory?: InventoryEntry[];
   /** The whole new `status.retained`. */

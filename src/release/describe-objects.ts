@@ -1,6 +1,7 @@
 // Puts the health and drift of a release's objects into words for status and events.
 import type { Explanation } from '../api/reasons.ts';
-import { describe } from '../objects/manifest.ts';
+import { describe, describeAll } from '../objects/manifest.ts';
+import type { TrackedObject } from '../objects/tracked-object.ts';
 import type { Tests } from './feature-facts.ts';
 import type { LiveRelease } from './observation.ts';
 
@@ -9,7 +10,7 @@ const MAX_DRIFTED_OBJECTS_NAMED = 5;
 const MAX_PATHS_NAMED = 20;
 
 /** Names the first objects that are not healthy with their causes, and counts the others. */
-export function describeHealthProblems({ reports, tests }: LiveRelease): string | undefined {
+export function describeHealthProblems({ reports, tests }: Pick<LiveRelease, 'reports' | 'tests'>): string | undefined {
   if (tests) return describeTests(tests);
   const problems = reports.flatMap(({ object, healthProblem }) =>
     healthProblem ? `${describe(object.ref)} ${healthProblem}` : [],
@@ -18,6 +19,14 @@ export function describeHealthProblems({ reports, tests }: LiveRelease): string 
   const named = problems.slice(0, MAX_UNHEALTHY_OBJECTS_NAMED);
   const others = problems.length - named.length;
   return [...named, ...(others > 0 ? [`${others} more are not healthy`] : [])].join('. ');
+}
+
+/** The message of a healthy release. */
+export function describeHealthy({ deployed, reports }: LiveRelease): string {
+  const paused = reports.flatMap(({ object }) => (object.summary?.isPaused ? object.ref : []));
+  const note =
+    paused.length > 0 ? `. ${describeAll(paused)} is paused, and gets no new pod template until it is resumed` : '';
+  return `Revision ${deployed.revision} is deployed and healthy${note}`;
 }
 
 function describeTests(tests: Tests): string {
@@ -29,9 +38,7 @@ function describeTests(tests: Tests): string {
 export function describeDrift({ reports }: LiveRelease): Explanation | undefined {
   const drifted = reports.filter(({ drift, repairDelay }) => drift.length > 0 || repairDelay?.error);
   if (drifted.length === 0) return undefined;
-  const named = drifted
-    .slice(0, MAX_DRIFTED_OBJECTS_NAMED)
-    .map(({ object, drift }) => `${describe(object.ref)}: ${describePaths(drift)}`);
+  const named = drifted.slice(0, MAX_DRIFTED_OBJECTS_NAMED).map(({ object, drift }) => describeChange(object, drift));
   const what = named.join('; ');
   const delay = drifted.find(({ repairDelay }) => repairDelay)?.repairDelay;
   if (!delay) return { reason: 'DriftDetected', message: what };
@@ -42,9 +49,11 @@ export function describeDrift({ reports }: LiveRelease): Explanation | undefined
   };
 }
 
-/** The empty pointer stands for a deleted object. With no pointer at all, only its owner reference was wrong. */
-export function describePaths(pointers: string[]): string {
-  if (pointers.includes('')) return 'deleted';
+/** Names an object, its drifted fields and who wrote them. The empty pointer stands for a deletion, and none for its owner. */
+export function describeChange({ ref, comparison }: TrackedObject, pointers: string[]): string {
+  if (pointers.includes('')) return `${describe(ref)}: deleted`;
   const others = pointers.length - MAX_PATHS_NAMED;
-  return pointers.slice(0, MAX_PATHS_NAMED).join(', ') + (others > 0 ? ` and ${others} more` : '') || 'owner';
+  const paths = pointers.slice(0, MAX_PATHS_NAMED).join(', ') + (others > 0 ? ` and ${others} more` : '');
+  const managers = comparison?.managers?.join(', ');
+  return `${describe(ref)}: ${paths || 'owner'}${managers ? `, changed by ${managers}` : ''}`;
 }

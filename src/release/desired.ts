@@ -102,6 +102,6 @@ export function earlierDesiredOf(
 }
 
 /** Whether the revision was made from that chart and those values, so that an upgrade would change nothing. */
-export function isMadeFrom({ inputs }: Revision, wanted: Inputs | undefined): boolean {
-  return inputs !== undefined && inputs.chart === wanted?.chart && inputs.values === wanted.values;
+export function isMadeFrom({ inputs, isOutdated }: Revision, wanted: Inputs | undefined): boolean {
+  return inputs !== undefined && !isOutdated && inputs.chart === wanted?.chart && inputs.values === wanted.values;
 }

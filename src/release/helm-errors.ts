@@ -61,6 +61,7 @@ const KNOWN_ERRORS: KnownError[] = [
   {
     patterns: [
       /is forbidden: User "|attempting to grant RBAC permissions/,
+      /namespaces "[^"]{1,63}" not found|because it is being terminated|object is being deleted: |no PriorityClass with name/,
       /failed calling webhook|conversion webhook for /,
       /cluster unreachable|the API server at |no longer holds the Lease|still waiting for |dial tcp |connection (reset|lost)|unexpected EOF|: EOF|TLS handshake timeout|i\/o timeout/,
       // During discovery, client-go replaces the message with which the proxy reports a failed request.
@@ -83,7 +84,8 @@ export function explainError(
   reason: Reason,
   mask: Mask,
 ): Pick<Failure, 'reason' | 'message' | 'cause'> {
-  const text = messageOf(error);
+  // Helm believes that it replaces each object, which the proxy turns into a patch.
+  const text = messageOf(error).replaceAll('failed to replace object: ', '');
   if (error instanceof ManifestTooLarge || error instanceof RecordTooLarge)
     return { reason: 'ReleaseTooLarge', message: text, cause: 'permanent' };
   if (error instanceof LimitExceeded) return { reason, message: text, cause: 'permanent' };

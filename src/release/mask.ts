@@ -1,7 +1,16 @@
 // The one mask of a release: which of its texts are secret. It hides them in status, events, logs, runs and diffs.
 
 import { readAnnotations } from '../api/annotations.ts';
-import { leavesOf, toDottedPath, valueAt, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
+import {
+  canonicalJson,
+  leavesOf,
+  toDottedPath,
+  toPointer,
+  valueAt,
+  type Json,
+  type JsonObject,
+  type JsonPath,
+} from '../formats/json.ts';
 import { timeSlices } from '../formats/time-slice.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { KubeObject } from '../kube/object.ts';
@@ -111,6 +120,21 @@ export function maskedPaths(paths: JsonPath[], scope: SecretScope): string[] {
     return hidden === 0 ? MASK : `${toDottedPath(path.slice(0, hidden))}.${MASK}`;
   });
   return [...new Set(masked)];
+}
+
+/** The JSON pointers of the values that are not written down as they are: those from a Secret, the environment or a function. */
+export function secretPathsOf(values: JsonObject, scope: SecretScope): string[] {
+  const { watch } = scope;
+  if (!mayHaveReferences(scope) && watch.generatedValues.length + Object.keys(watch.overrideValues).length === 0)
+    return [];
+  const layers = writtenLayers(scope);
+  const isWritten = ([path, value]: [JsonPath, Json]): boolean =>
+    layers.some(
+      (layer) => valueAt(layer, path) !== undefined && canonicalJson(valueAt(layer, path)) === canonicalJson(value),
+    ) && valueAt(scope.values.overrides, path) === undefined;
+  return leavesOf(values)
+    .flatMap((leaf) => (isWritten(leaf) ? [] : toPointer(leaf[0])))
+    .sort();
 }
 
 /** The values that somebody wrote into the spec or into watches.yaml, and what a function made of those. */

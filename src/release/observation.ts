@@ -90,6 +90,8 @@ export interface Observation extends Facts {
   isCleanedUp: boolean;
   /** We have changed the history, and not pruned it since. A history that we only found is left as it is. */
   isPruningDue: boolean;
+  /** The `retry` annotation with which the chart was last rendered. */
+  handledRetry: string;
 }
 
 /** The last good revision, and the state of its objects in the cluster. */

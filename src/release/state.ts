@@ -1,7 +1,9 @@
+import { readAnnotations } from '../api/annotations.ts';
 import type {
   Failure,
   FailureStatus,
   InventoryEntry,
+  LastChange,
   ObjectRef,
   PendingApproval,
   ResourceStatus,
@@ -30,6 +32,9 @@ export interface ResourceState {
   readonly retained: ObjectRef[];
   /** The generation at which the release failed because of its own spec, and not because of a rollout. */
   readonly failedOnOwnSpecAt?: number;
+  readonly handledRetry: string;
+  /** Since when every reconcile has ended with an error. */
+  readonly failingSince?: number;
   readonly isCleanedUp: boolean;
   readonly isPruningDue: boolean;
   /** The informer cache may not show our last change to the release records yet, so they are listed instead. */
@@ -48,7 +53,12 @@ export interface ResourceState {
     answers?: FunctionFacts;
   };
   /** What actions have found out for the next status write. */
-  readonly pendingStatus: { inventory?: InventoryEntry[]; changes?: Record<number, string[]>; isUninstalled?: boolean };
+  readonly pendingStatus: {
+    inventory?: InventoryEntry[];
+    changes?: Record<number, string[]>;
+    lastChange?: LastChange;
+    isUninstalled?: boolean;
+  };
   /** Set if the CRD's schema prunes status: what we wrote, and as canonical JSON what the API server kept of it. */
   readonly prunedStatus?: { written: ResourceStatus; stored: string };
   readonly statusWrittenAt: number;
@@ -57,7 +67,7 @@ export interface ResourceState {
 }
 
 /** The state of a resource that this process has not seen before, rebuilt from its status. */
-export function initialState({ status }: Resource): ResourceState {
+export function initialState({ metadata, status }: Resource): ResourceState {
   const { lastFailure, rollbackFailure, rolloutFailure, pendingApproval, retained = [] } = status ?? {};
   const failed = findCondition(status, 'ReleaseFailed');
   const isRolloutToBlame = rolloutFailure !== undefined && !rolloutFailure.alreadyUnhealthy;
@@ -66,6 +76,8 @@ export function initialState({ status }: Resource): ResourceState {
     failedOnOwnSpecAt: failed?.status === 'True' && !isRolloutToBlame ? failed.observedGeneration : undefined,
     pendingApproval,
     retained,
+    // Where status does not tell, as after a restore, the annotation may be of any age.
+    handledRetry: status?.lastHandledRetry ?? readAnnotations(metadata.annotations).retry ?? '',
     isCleanedUp: false,
     isPruningDue: false,
     historyIsStale: false,

@@ -1,7 +1,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startApiProxy } from '../support/api-proxy.ts';
 import { CLAIM, claim, DELETES_CLAIMS, liveUid, statefulSet } from '../support/data.ts';
-import { ALL_VERBS, project } from '../support/project.ts';
+import { ALL_VERBS, conditionOf, project } from '../support/project.ts';
 import { eventually, tools, until } from '../support/tools.ts';
 
 const HANG = { metadata: { annotations: { 'sandbox.chartwright.io/outcome': 'Hang' } } };
@@ -23,7 +23,7 @@ describe.concurrent.for([
 ])('under %s with %j', ([helm, settings]) => {
   let fixture;
   beforeAll(async () => {
-    fixture = await project({ App: settings });
+    fixture = await project({ App: settings, Unrolled: { ...settings, rollbackOnFailure: false } });
     await fixture.start({ helm: tools[helm] });
   });
 
@@ -75,6 +75,36 @@ describe.concurrent.for([
       expect((await fixture.get('StatefulSet', 'stuck')).status.readyReplicas).toBe(2);
     });
     expect(await liveUid(fixture, 'Pod', 'stuck-0')).toBe(healthyPod);
+  });
+
+  test('the claim template of a StatefulSet that only a failed revision has made may grow', async () => {
+    const app = await fixture.apply('late', {}, { kind: 'Unrolled' });
+    await app.ready(1);
+    await app.edit({ ...set('late'), port: 99999 });
+    await app.shows('Ready', 'UpgradeError');
+    await until(() => fixture.get(CLAIM, 'data-late-1'));
+    await app.edit({ ...set('late', { size: '2Gi' }), port: 80 });
+    await app.ready(3);
+    expect(await capacityOf(fixture, 'data-late-0')).toBe('2Gi');
+  });
+
+  test("a failed expansion is reported in the driver's words, and a smaller size corrects it after a rollback", async () => {
+    const sized = (size) => set('huge', { size }, { replicas: 1 });
+    const app = await fixture.apply('huge', sized('1Gi'));
+    await app.ready(1);
+    await fixture.patch(CLAIM, 'data-huge-0', HANG);
+    await app.edit(sized('100Ti'));
+    await app.shows('Ready', 'Progressing', /being expanded from 1Gi to 100Ti/);
+    const conditions = [{ type: 'ControllerResizeError', status: 'True', message: 'at most 16Ti' }];
+    await fixture.patch(CLAIM, 'data-huge-0/status', { status: { conditions } });
+    await app.shows('Ready', 'Progressing', /could not be expanded from 1Gi to 100Ti.*: at most 16Ti/);
+    expect(conditionOf(await app.get(), 'Available').status).toBe('True');
+    await app.annotate({ 'rollback-to': '1' });
+    await app.shows('Waiting', 'HeldAtRevision');
+    await app.patch({ metadata: { annotations: null }, spec: sized('20Gi') });
+    await until(async () => (await fixture.get(CLAIM, 'data-huge-0')).spec.resources.requests.storage === '20Gi');
+    await fixture.patch(CLAIM, 'data-huge-0', NO_HANG);
+    await app.ready(4);
   });
 
   test('an install expands the smaller claims that it finds, and Ready waits for that', async () => {

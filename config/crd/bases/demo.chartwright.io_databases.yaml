@@ -1,4 +1,4 @@
-# Made by chartwright generate (7027c3c6a294). Edit it by a patch, or delete this line to own it.
+# Made by chartwright generate (7d2d2846597a). Edit it by a patch, or delete this line to own it.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -21,6 +21,12 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
         - name: Chart Version
           type: string
           jsonPath: .status.deployedRelease.chartVersion

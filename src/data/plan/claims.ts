@@ -6,12 +6,15 @@ import type { ApiError } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { pathOf, PODS, VOLUME_CLAIMS, type KubeObject } from '../../kube/object.ts';
 import {
+  capacityOf,
   claimNamesOf,
   claimPrefixOf,
   claimTemplatesOf,
   deletesClaims,
+  exceedsCapacity,
   findTemplate,
   hasTemplateChanges,
+  lacksCapacity,
   ordinalsOf,
   requestOf,
   sizeOf,
@@ -94,15 +97,21 @@ export async function planClaimUpdates(
   return effects;
 }
 
-function claimPatchOf(claim: ClaimLike, { earlier, template }: Record<'earlier' | 'template', ClaimLike>): object {
+function claimPatchOf(
+  claim: KubeObject & ClaimLike,
+  { earlier, template }: Record<'earlier' | 'template', ClaimLike>,
+): object {
   const metadataOf = ({ metadata }: ClaimLike): object => ({
     labels: metadata?.labels ?? {},
     annotations: metadata?.annotations ?? {},
   });
   const patch = { metadata: mergePatch(metadataOf(earlier), metadataOf(template)) };
   const grows = sizeOf(template) > sizeOf(earlier) && sizeOf(template) > sizeOf(claim);
-  // The API server accepts a smaller request only while the volume has not grown to the present one.
-  const shrinks = sizeOf(template) < sizeOf(earlier) && sizeOf(template) < sizeOf(claim);
+  const isSmaller = sizeOf(template) < sizeOf(earlier);
+  // The API server accepts a smaller request as long as it is above the capacity. A rollback leaves the request as it
+  // was, so a template may have to lower it although it has grown itself.
+  const isCorrection = sizeOf(template) > sizeOf(earlier) && exceedsCapacity(template, claim);
+  const shrinks = sizeOf(template) < sizeOf(claim) && (isSmaller || isCorrection);
   return grows || shrinks ? withRequest(patch, requestOf(template)) : patch;
 }
 
@@ -158,5 +167,6 @@ function refusalOf(error: ApiError, claim: KubeObject, wanted: ClaimLike): Refus
   }
   if (!invalidity(error)) return undefined;
   const shrinks = error.message.includes('can not be less than');
-  return new Refusal(shrinks ? `${what} cannot shrink from ${from} to ${to}. Ask for ${from} or more` : error.message);
+  const least = lacksCapacity(claim) ? `more than ${capacityOf(claim)}, which it has` : `${from} or more`;
+  return new Refusal(shrinks ? `${what} cannot shrink from ${from} to ${to}. Ask for ${least}` : error.message);
 }

@@ -7,10 +7,10 @@ import { CRDS, groupOf, pathOf, VOLUME_CLAIMS, type KubeObject } from '../../kub
 import { deletesClaims, isClaim, isStatefulSet } from '../../objects/claim-templates.ts';
 import { findLive } from '../../objects/live.ts';
 import { among, hookEventsOf, identityOf, type ManifestObject } from '../../objects/manifest.ts';
+import { keepOthersFields } from '../../objects/others-fields.ts';
 import { claimsOf } from '../../objects/owned-claims.ts';
 import { isKept } from '../../objects/resource-policy.ts';
 import { isOneOf, isProtected, mayHoldData } from '../../watches/kinds.ts';
-import type { Watch } from '../../watches/watch.ts';
 import { findUnused } from '../retained.ts';
 import { planClaim, planStatefulSet } from './claims.ts';
 import { checkWithServer } from './dry-run.ts';
@@ -25,9 +25,11 @@ export interface Revisions {
   hooks: ManifestObject[];
 }
 
-/** Whether a change of a release with these objects is first sent to the API server as a dry run. */
-export function needsDryRun(refs: ObjectRef[], watch: Watch): boolean {
-  return refs.some((ref) => isOneOf(ref, watch.recreate) || mayHoldData(ref, watch));
+/** Whether a change is first sent to the API server as a dry run. A revision that failed may have made data too. */
+export async function needsDryRun({ before, after }: Revisions, { watch, scope }: PlanContext): Promise<boolean> {
+  const atStake = (objects: ManifestObject[]): ObjectRef[] =>
+    objects.map(({ ref }) => ref).filter((ref) => isOneOf(ref, watch.recreate) || mayHoldData(ref, watch));
+  return atStake(before).length > 0 || (await findLive(atStake(after), scope)).length > 0;
 }
 
 /** What the new revision would do to the objects that it adds or changes. */
@@ -48,13 +50,18 @@ export async function planUpdates({ before, after, hooks }: Revisions, context: 
   const changedGroups = changed
     .filter(({ ref }) => ref.kind === CRDS.kind)
     .map(({ object }) => valueAt(object, ['spec', 'group']));
+  const existing = after.filter(({ ref }) => earlier.has(identityOf(ref))).map(({ object }) => object);
   const planOne = async ({ ref, object, before: previous }: (typeof changed)[number]): Promise<Effect[]> => {
     const resource = await context.scope.discovery.find(ref);
     // What the API server says now may not hold once helm has updated the object's CRD, or a hook has deleted the object.
     if (!resource || changedGroups.includes(groupOf(ref.apiVersion))) return [];
     const [path, collection] = [pathOf(resource, ref), pathOf(resource, { namespace: ref.namespace })];
     const live = await context.scope.client.get(path);
-    const of = { ref, path, collection, before: previous, after: object, live };
+    const versions = live && { desired: object, live, earlier: previous ? [previous] : [] };
+    // An autoscaler that the revision adds may scale down at once, so its workload is planned as the manifest has it.
+    const rules = { policy: context.watch.drift, scope: context.scope, manifest: existing };
+    const kept = versions ? await keepOthersFields(versions, rules) : object;
+    const of = { ref, path, collection, before: previous, after: kept, live };
     const effects = (await planObject(of, context)).map((effect) => ({ ...effect, of }));
     // A hook that deletes a StatefulSet leaves its claims, so a refusal that is about one of those still holds.
     const isLeftToHook = (effect: Effect): boolean =>

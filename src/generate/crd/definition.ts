@@ -113,6 +113,8 @@ function specOfFields(watch: Watch, chart: ChartContents, previousSpecs: Structu
 
 const PRINTER_COLUMNS = [
   { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+  { name: 'Available', type: 'string', jsonPath: '.status.conditions[?(@.type=="Available")].status' },
+  { name: 'Reason', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
   { name: 'Chart Version', type: 'string', jsonPath: '.status.deployedRelease.chartVersion' },
   { name: 'Revision', type: 'integer', jsonPath: '.status.deployedRelease.revision' },
   { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },

@@ -7,7 +7,7 @@ import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { needsNoUpgrade } from '../../reconcile/actions/adopt.ts';
+import { needsNoUpgrade } from '../../reconcile/compare-render.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
 import { readSpecWarnings } from '../../reconcile/spec-warnings.ts';

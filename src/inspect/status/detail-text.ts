@@ -2,6 +2,7 @@ import { stringifyJson, type Json } from '../../formats/json.ts';
 import { describe } from '../../objects/manifest.ts';
 import { oneLine, tableOf } from '../terminal.ts';
 import type { Detail } from './detail.ts';
+import { failingOperationLines } from './list-text.ts';
 
 const HISTORY_FIELDS = ['revision', 'action', 'status', 'chartVersion', 'time', 'changed'];
 const HISTORY_HEADING = ['REVISION', 'ACTION', 'STATUS', 'CHART VERSION', 'TIME', 'CHANGED'];
@@ -14,8 +15,9 @@ export function detailLines(detail: Detail): string[] {
   return [
     ...tableOf(summaryRows(detail)),
     ...section('Outputs:', tableOf(outputs)),
+    ...lastChangeLines(detail),
     ...section('History:', history.length > 0 ? tableOf([HISTORY_HEADING, ...history]) : []),
-    ...section('Operations:', operationLines(detail)),
+    ...section('Operations:', [...operationLines(detail), ...failingOperationLines([detail])]),
     ...objectLines(detail),
     ...section(
       'Retained, but no longer part of the release:',
@@ -32,11 +34,25 @@ function summaryRows(detail: Detail): string[][] {
     ['Release:', release && (revision ? `${release}, revision ${revision}` : release)],
     ['Chart:', chart && `${chart} ${chartVersion ?? ''}`],
     ['Ready:', reason ? `${ready} (${reason})` : ready],
+    ['Available:', detail.available],
     ['Message:', message],
     ...otherConditions.map((condition) => [`${condition.type}:`, condition.message ?? condition.reason]),
     ['Rollout:', rollout && `to ${rollout.chartVersion}: ${rollout.state}`],
   ];
   return rows.filter((row): row is string[] => !!row[1]);
+}
+
+function lastChangeLines({ lastChange }: Detail): string[] {
+  if (!lastChange) return [];
+  const { revision, time, manager, changes } = lastChange;
+  const title = `Last change: revision ${cellOf(revision)} at ${cellOf(time)}${manager ? `, by ${cellOf(manager)}` : ''}`;
+  const rows = changes.map(({ path, before, after }) =>
+    [path, before ?? '(not set)', after ?? '(not set)'].map(cellOf),
+  );
+  return section(
+    oneLine(title),
+    rows.length > 0 ? tableOf([['VALUE', 'BEFORE', 'AFTER'], ...rows]) : ['No value has changed'],
+  );
 }
 
 function operationLines({ operations = {} }: Detail): string[] {

@@ -28,6 +28,8 @@ export interface Detail extends Row {
   /** The conditions with the status True that explain more than Ready does, such as Stalled or Drifted. */
   remarks: { type: string; reason?: string; message?: string }[];
   outputs?: JsonObject;
+  /** `status.lastChange`. */
+  lastChange?: JsonObject & { changes: JsonObject[] };
   /** Entries of `status.history`, newest first. */
   history: JsonObject[];
   /** How many objects the release has, without its hooks. */
@@ -52,6 +54,7 @@ export async function detailOf(resource: Resource, access: ClusterAccess): Promi
     (entry) => !entry.hook && isRef(entry),
   ) as unknown as ObjectRef[];
   const outputs = valueAt(status, ['outputs']);
+  const lastChange = valueAt(status, ['lastChange']);
   const detail: Detail = {
     ...rowOf(resource),
     release: textAt(status, 'deployedRelease', 'name'),
@@ -61,6 +64,7 @@ export async function detailOf(resource: Resource, access: ClusterAccess): Promi
       message: textAt(condition, 'message'),
     })),
     outputs: isJsonObject(outputs) ? outputs : undefined,
+    lastChange: isJsonObject(lastChange) ? { ...lastChange, changes: mapsAt(lastChange, 'changes') } : undefined,
     history: mapsAt(status, 'history'),
     objects: inventory.length,
     unhealthy: [],

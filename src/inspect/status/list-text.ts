@@ -11,19 +11,31 @@ export interface Layout {
 
 /** Formats the table that `chartwright status` prints: a heading, and then one line for each resource. */
 export function resourceTable(rows: Row[], { namespaces, width }: Layout): string[] {
-  const cells = rows.map(({ namespace = '', kind, name, chartVersion = '', revision = '', ready, message }) => [
-    namespace,
-    kind,
-    name,
-    chartVersion,
-    String(revision),
-    ready,
-    message,
-  ]);
-  const heading = ['NAMESPACE', 'KIND', 'NAME', 'CHART VERSION', 'REVISION', 'READY', 'MESSAGE'];
+  const cells = rows.map(
+    ({ namespace = '', kind, name, chartVersion = '', revision = '', ready, available = '', message }) => [
+      namespace,
+      kind,
+      name,
+      chartVersion,
+      String(revision),
+      ready,
+      available,
+      message,
+    ],
+  );
+  const heading = ['NAMESPACE', 'KIND', 'NAME', 'CHART VERSION', 'REVISION', 'READY', 'AVAILABLE', 'MESSAGE'];
   return tableOf(
     [heading, ...cells].map((row) => row.slice(namespaces ? 0 : 1)),
     width,
+  );
+}
+
+/** One line for each operation that has failed or is overdue. */
+export function failingOperationLines(rows: Row[]): string[] {
+  return rows.flatMap(({ kind, namespace, name, failingOperations = [] }) =>
+    failingOperations.map(({ operation, problem }) =>
+      oneLine(`Operation ${operation} of ${kind} ${namespace ? `${namespace}/` : ''}${name}: ${problem}`),
+    ),
   );
 }
 

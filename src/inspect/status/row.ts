@@ -1,7 +1,24 @@
+import type { Reason } from '../../api/reasons.ts';
 import type { RolloutStatus } from '../../api/status.ts';
 import { findCondition, type Condition } from '../../formats/conditions.ts';
-import { valueAt } from '../../formats/json.ts';
+import { isJsonObject, valueAt } from '../../formats/json.ts';
+import { operationAlertsOf } from '../../operations/rules/resource-status.ts';
 import type { Resource } from '../../release/resource.ts';
+
+/** As in the alert ChartwrightOperationOverdue. Until then the run may still be under way. */
+const OVERDUE_SECONDS = 7200;
+/** With these reasons, a resource is not Ready because it does what it was asked to. */
+const EXPECTED_REASONS: string[] = [
+  'Installing',
+  'Upgrading',
+  'Uninstalling',
+  'Progressing',
+  'Paused',
+  'HeldAtRevision',
+  'OperationRunning',
+  'RolloutWaiting',
+  'OutsideWindow',
+] satisfies Reason[];
 
 /** The summary of one resource: a row of the `status` table, and an item of its `-o json` output. */
 export interface Row {
@@ -13,8 +30,11 @@ export interface Row {
   chartVersion?: string;
   revision?: number;
   ready: Condition['status'];
+  available?: Condition['status'];
   reason?: string;
   message: string;
+  /** The operations whose last run has failed, or whose scheduled run is overdue. */
+  failingOperations?: { operation: string; problem: string }[];
   /**
    * Set while a staged rollout has not finished with this resource. `failure` says why its own upgrade failed, and
    * `halt` is the operator's message about why the rollout has halted.
@@ -40,8 +60,32 @@ export function rowOf(resource: Resource): Row {
     chartVersion: textAt(status, 'deployedRelease', 'chartVersion'),
     revision: typeof revision === 'number' ? revision : undefined,
     ...readyColumnsOf(resource),
+    available: textAt(findCondition(status, 'Available'), 'status') as Row['available'],
+    failingOperations: failingOperationsOf(resource),
     rollout: rolloutOf(resource),
   };
+}
+
+/** Whether somebody should look at the resource. One that is only being installed, upgraded or paused is not failing. */
+export function isFailing({ ready, available, reason = '', failingOperations }: Row): boolean {
+  const isExpected = EXPECTED_REASONS.includes(reason);
+  const isDown = available === 'False' && ['Paused', 'HeldAtRevision'].includes(reason);
+  return (ready === 'False' && !isExpected) || isDown || failingOperations !== undefined;
+}
+
+function failingOperationsOf(resource: Resource): Row['failingOperations'] {
+  const operations = valueAt(resource.status, ['operations']);
+  if (!isJsonObject(operations) || !Object.values(operations).every(isJsonObject)) return undefined;
+  const failing = operationAlertsOf(resource, Date.now()).flatMap(({ operation, hasFailed, overdueSeconds }) => {
+    const text = (...path: string[]): string | undefined => textAt(operations, operation, ...path);
+    const problems = [
+      hasFailed && `its run ${text('lastRun', 'name')} has failed`,
+      overdueSeconds > OVERDUE_SECONDS &&
+        `no run has succeeded since ${text('dueSince') ?? text('nextScheduleTime')}, when one was due`,
+    ].filter(Boolean);
+    return problems.length > 0 ? { operation, problem: problems.join(', and ') } : [];
+  });
+  return failing.length > 0 ? failing : undefined;
 }
 
 /** The value at that path if it is a string, and otherwise undefined. */

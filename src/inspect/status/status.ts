@@ -10,10 +10,11 @@ import { pathOf } from '../../kube/object.ts';
 import { oneLine, printable, type Terminal } from '../terminal.ts';
 import { detailLines } from './detail-text.ts';
 import { detailOf, type Detail } from './detail.ts';
-import { resourceTable, rolloutLines } from './list-text.ts';
-import { listResources, type Scope } from './list.ts';
 import { customKinds, kindId } from './kinds.ts';
+import { failingOperationLines, resourceTable, rolloutLines } from './list-text.ts';
+import { listResources, type Scope } from './list.ts';
 import { rolloutsIn } from './rollouts.ts';
+import { isFailing } from './row.ts';
 import { select, type Target } from './selection.ts';
 import { watchList, watchOne } from './watch-mode.ts';
 
@@ -24,6 +25,8 @@ export interface StatusOptions extends ConnectionOptions, Terminal {
   allNamespaces?: boolean;
   output: 'table' | 'json';
   watch?: boolean;
+  /** Whether to list only the resources that somebody should look at. */
+  failing?: boolean;
   /** The width of the terminal, in characters. */
   width?: number;
   /** Ends `--watch`. */
@@ -64,9 +67,11 @@ async function showList(scope: Scope, discovery: Discovery, options: StatusOptio
   const layout = { namespaces: scope.namespace === undefined, width };
   if (options.watch) return watchList(scope, { ...options, layout, discovery });
   const rollouts = rolloutsIn(rows);
-  if (output === 'json') print(printable(stringify({ items: rows, rollouts }, undefined, 2) ?? ''));
-  else if (rows.length > 0)
-    print([...resourceTable(rows, layout), ...rollouts.flatMap((each) => ['', ...rolloutLines(each)])].join('\n'));
+  const items = options.failing ? rows.filter(isFailing) : rows;
+  const sections = [resourceTable(items, layout), failingOperationLines(items), ...rollouts.map(rolloutLines)];
+  if (output === 'json') print(printable(stringify({ items, rollouts }, undefined, 2) ?? ''));
+  else if (items.length > 0) print(sections.flatMap((lines) => lines.join('\n') || []).join('\n\n'));
+  else if (rows.length > 0) warn(oneLine(`No resource is failing in ${where}.`));
   if (problems.length > 0) throw new Error(problems.join('; '));
 }
 

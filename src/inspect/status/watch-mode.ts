@@ -5,12 +5,12 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { Informer } from '../../kube/informer.ts';
 import { oneLine, printable, type Terminal } from '../terminal.ts';
-import { resourceTable, rolloutLines, type Layout } from './list-text.ts';
-import { rowKey, type Scope } from './list.ts';
 import { customKinds } from './kinds.ts';
+import { failingOperationLines, resourceTable, rolloutLines, type Layout } from './list-text.ts';
+import { rowKey, type Scope } from './list.ts';
 import { LiveList } from './live-list.ts';
 import { rolloutsIn } from './rollouts.ts';
-import type { Row } from './row.ts';
+import { isFailing, type Row } from './row.ts';
 import type { Target } from './selection.ts';
 
 /** Changes within this time are printed together. */
@@ -28,7 +28,7 @@ interface WatchModeOptions extends Terminal {
  */
 export async function watchList(
   scope: Scope,
-  options: WatchModeOptions & { output: 'table' | 'json'; layout: Layout; discovery: Discovery },
+  options: WatchModeOptions & { output: 'table' | 'json'; layout: Layout; discovery: Discovery; failing?: boolean },
 ): Promise<void> {
   const { print, warn, signal, output, layout, discovery } = options;
   const list = new LiveList(scope, (message) => warn(`warning: ${oneLine(message)}`));
@@ -38,12 +38,15 @@ export async function watchList(
     for await (const shouldPoll of ticks(signal)) {
       // A discovery error is ignored here, because the informers already warn when the API server is unreachable.
       if (shouldPoll && !scope.named) await list.add(await customKinds(discovery).catch(() => []));
-      const rows = list.changed ? list.takeRows() : undefined;
+      const all = list.changed ? list.takeRows() : undefined;
+      // A resource that has been listed stays, so that its recovery is shown too.
+      const listed = new Set(all && shown?.map(rowKey));
+      const rows = all?.filter((row) => !options.failing || isFailing(row) || listed.has(rowKey(row)));
       if (!rows || canonicalJson(rows) === canonicalJson(shown)) continue;
       const lines =
         output === 'json'
-          ? [printable(stringifyJson({ items: rows, rollouts: rolloutsIn(rows) }))]
-          : changedLines(shown ?? [], rows, layout);
+          ? [printable(stringifyJson({ items: rows, rollouts: rolloutsIn(all ?? []) }))]
+          : changedLines(shown ?? [], rows, layout, !options.failing);
       if (lines.length > 0) print(lines.join('\n'));
       shown = rows;
     }
@@ -53,23 +56,25 @@ export async function watchList(
 }
 
 /** The lines to print when the rows change: new, changed and deleted rows, and rollouts whose progress has changed. */
-export function changedLines(before: Row[], after: Row[], layout: Layout): string[] {
+export function changedLines(before: Row[], after: Row[], layout: Layout, withRollouts = true): string[] {
   const keys = new Set(after.map(rowKey));
   const gone = before
     .filter((row) => !keys.has(rowKey(row)))
-    .map((row): Row => ({ ...row, ready: 'False', message: 'Deleted' }));
+    .map((row): Row => ({ ...row, ready: 'False', available: undefined, message: 'Deleted' }));
   // The old and new rows are formatted as one table, so that a change in column widths does not make a row look
   // changed. The spacer row, which is not printed, keeps the READY column wide enough for "Unknown".
   const spacer: Row = { apiVersion: '', kind: '', name: '', ready: 'Unknown', message: '' };
   const [heading = '', ...lines] = resourceTable([...before, ...after, ...gone, spacer], layout).slice(0, -1);
   const known = new Set(lines.slice(0, before.length));
   const rows = lines.slice(before.length).filter((line) => !known.has(line));
+  const oldOperations = new Set(failingOperationLines(before));
   const [oldRollouts = [], newRollouts = []] = [before, after].map((each) =>
-    rolloutsIn(each).map((one) => rolloutLines(one).join('\n')),
+    rolloutsIn(withRollouts ? each : []).map((one) => rolloutLines(one).join('\n')),
   );
   return [
     ...(before.length === 0 && after.length > 0 ? [heading] : []),
     ...rows,
+    ...failingOperationLines(after).filter((line) => !oldOperations.has(line)),
     ...newRollouts.filter((text) => !oldRollouts.includes(text)),
     ...(oldRollouts.length > 0 && newRollouts.length === 0 ? ['No rollout is under way any more'] : []),
   ];

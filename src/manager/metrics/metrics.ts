@@ -36,6 +36,19 @@ const GAUGES: { name: string; help: string; labelNames: string[]; read: (state: 
       kinds.flatMap(({ kind, releases }) => STATES.map((state): Sample => [{ kind, state }, releases[state] ?? 0])),
   },
   {
+    name: 'chartwright_release_unavailable',
+    help: '1 for each custom resource whose workloads are not healthy.',
+    labelNames: ['kind', 'namespace', 'name'],
+    read: ({ kinds }) =>
+      kinds.flatMap(({ kind, unavailable }) => unavailable.map((each): Sample => [{ kind, ...each }, 1])),
+  },
+  {
+    name: 'chartwright_release_stalled',
+    help: '1 for each custom resource that waits for a person.',
+    labelNames: ['kind', 'namespace', 'name'],
+    read: ({ kinds }) => kinds.flatMap(({ kind, stalled }) => stalled.map((each): Sample => [{ kind, ...each }, 1])),
+  },
+  {
     name: 'chartwright_queue_depth',
     help: 'Custom resources waiting in the queue.',
     labelNames: ['kind'],

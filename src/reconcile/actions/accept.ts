@@ -1,21 +1,30 @@
+import type { ObjectRef } from '../../api/status.ts';
 import { guardedReleaseOf, releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { allowedNamespacesOf } from '../../context/renderer.ts';
 import { preparationsOf } from '../../data/apply-plan.ts';
 import { refsWith } from '../../data/plan/effect.ts';
+import type { Revisions } from '../../data/plan/plan.ts';
 import { hasData } from '../../data/retained.ts';
 import type { GuardedRelease } from '../../guard/guard.ts';
 import type { AcceptedRevision } from '../../guard/helm-access.ts';
 import { ownerOf } from '../../guard/owner.ts';
 import { ReleaseWriter } from '../../guard/writer.ts';
+import { lastGoodOf, lastOwnOf } from '../../helm/history.ts';
 import { expandedLabels } from '../../helm/revision.ts';
-import type { CheckedChange } from '../check-change.ts';
+import { ignoringRefusals } from '../../kube/api-error.ts';
+import type { KubeObject } from '../../kube/object.ts';
+import { untilDone } from '../../kube/until.ts';
+import { among, identityOf, isDeletedOnSuccess, withRefs } from '../../objects/manifest.ts';
+import { objectsOfRecords } from '../../release/mask.ts';
+import type { ChangeRequest, CheckedChange } from '../check-change.ts';
+import { deleteCustomObjects } from './custom-objects.ts';
 import { moveFieldsToHelm } from './field-managers.ts';
 
 /** The rules under which helm may apply a change that has been checked. */
 export async function acceptChange(
   input: ActionInput,
   { before, after, hooks, plan, pendingApproval }: CheckedChange,
-  { chartName, isRollback }: { chartName: string; isRollback?: boolean },
+  { chartName, verb }: { chartName: string; verb: ChangeRequest['verb'] },
 ): Promise<AcceptedRevision> {
   const { context, observation } = input;
   const { watch, annotations, retained } = observation;
@@ -36,8 +45,47 @@ export async function acceptChange(
     mayScaleAwayClaims: pendingApproval.deletesClaims && pendingApproval.token === annotations.approve,
   };
   await moveFieldsToHelm(input);
-  const preparations = preparationsOf(plan, { watch, scope, isRollback }, new ReleaseWriter(scope, guarded, 'repair'));
+  const writer = new ReleaseWriter(scope, guarded, 'repair');
+  const preparations = preparationsOf(plan, { watch, scope, isRollback: verb === 'rollback' }, writer);
   for (const [path, prepare] of preparations)
     preparations.set(path, () => prepare().then(() => moveFieldsToHelm(input)));
-  return { guarded, preparations, labels: refsWith(plan, 'expand').length > 0 ? expandedLabels() : undefined };
+  const wasInManifest = among(before.map(({ ref }) => ref));
+  const isLeft = among(refs);
+  const dropped = before.map(({ ref }) => ref).filter((ref) => !isLeft(ref));
+  return {
+    guarded,
+    preparations,
+    labels: refsWith(plan, 'expand').length > 0 ? expandedLabels() : undefined,
+    update: {
+      scope,
+      policy: watch.drift,
+      manifest: after.map(({ object }) => object),
+      earlier: await earlierObjectsOf(input, { before, after }),
+      replaces: verb !== 'install' && annotations.verbs[verb].force,
+    },
+    newHooks: hooks
+      .filter(({ ref, object }) => wasInManifest(ref) && !isDeletedOnSuccess(object))
+      .map(({ ref }) => ref),
+    beforeDeleting: () =>
+      untilDone(() => deleteCustomObjects(dropped, { scope, guarded }), watch.timeout).catch(ignoringRefusals),
+  };
+}
+
+/** The revisions since the last good one may each have set fields, and an object may have been a hook in any of them. */
+async function earlierObjectsOf(
+  { context, observation: { history, live } }: ActionInput,
+  { before, after }: Omit<Revisions, 'hooks'>,
+): Promise<(ref: ObjectRef) => KubeObject[]> {
+  const first = (lastOwnOf(history) ?? lastGoodOf(history))?.number ?? 0;
+  const revisions = history.filter(({ number }) => number >= first);
+  const isAllKnown = live && revisions.length === 1 && !after.map(({ ref }) => ref).some(among(live.deployed.hooks));
+  const objects = isAllKnown ? before : [];
+  for (const revision of isAllKnown ? [] : revisions) {
+    const record = await context.services.records.readIfPossible(revision);
+    objects.push(...(await withRefs(await objectsOfRecords(record ? [record] : []), releaseScopeOf(context))));
+  }
+  const byIdentity = new Map<string, KubeObject[]>();
+  for (const { ref, object } of objects)
+    byIdentity.set(identityOf(ref), [...(byIdentity.get(identityOf(ref)) ?? []), object]);
+  return (ref) => byIdentity.get(identityOf(ref)) ?? [];
 }

@@ -1,10 +1,10 @@
 import { Refusal } from '../../api/reasons.ts';
-import type { ActionInput } from '../../context/action-input.ts';
+import { secretScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
-import { leavesOf, toDottedPath } from '../../formats/json.ts';
+import { digestOf, leavesOf, toDottedPath } from '../../formats/json.ts';
 import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
 import type { RenderOptions } from '../../helm/commands.ts';
@@ -15,6 +15,7 @@ import { isSameAsGiven } from '../../helm/values-input.ts';
 import { followUpsFor } from '../../operations/rules/follow-ups.ts';
 import { withFollowUp, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
+import { secretPathsOf } from '../../release/mask.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
 import { checkChange, type ChangeRequest, type CheckedChange } from '../check-change.ts';
 import { acceptChange } from './accept.ts';
@@ -38,7 +39,9 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const payload = observation.desired.payload as Payload;
   const number = nextRevisionNumber(observation.history);
   const followUps = followUpsFor(observation);
-  const labels = deployLabels(context.author, { number, inputs: observation.desired.inputs, healthCheck, followUps });
+  const secretPaths = digestOf(secretPathsOf(payload.values, secretScopeOf(input)));
+  const { inputs } = observation.desired;
+  const labels = deployLabels(context.author, { number, inputs, healthCheck, followUps, secretPaths });
   const renderer = Renderer.of(input);
   const seen: { record?: ReleaseRecord; change?: CheckedChange } = {};
   const accept = async (record: ReleaseRecord): Promise<AcceptedRevision> => {
@@ -50,7 +53,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     if (refused) throw refused.error;
     seen.change = change;
     if (change.hold) throw new Refusal(change.hold.message, change.hold.reason);
-    return acceptChange(input, change, { chartName: payload.chart.name });
+    return acceptChange(input, change, { chartName: payload.chart.name, verb });
   };
   let output: HelmOutput;
   try {

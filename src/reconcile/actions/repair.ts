@@ -4,11 +4,10 @@ import { isMadeBy } from '../../guard/writer.ts';
 import { isSameHistory } from '../../helm/history.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import { findLive } from '../../objects/live.ts';
-import { describe } from '../../objects/manifest.ts';
-import { ownershipPatch, withHelmMetadata } from '../../objects/owner-references.ts';
+import { belongsTo, ownershipPatch, withHelmMetadata } from '../../objects/owner-references.ts';
 import type { ObjectReport, TrackedObject } from '../../objects/tracked-object.ts';
 import type { ActionResult, ResourceEvent } from '../../release/action.ts';
-import { describePaths } from '../../release/describe-objects.ts';
+import { describeChange } from '../../release/describe-objects.ts';
 import type { LiveRelease } from '../../release/observation.ts';
 import { repairObject } from './repair-object.ts';
 
@@ -41,7 +40,7 @@ export async function repairAll(
     const { object, restored } = await repairObject(report, repairContext, { restoreDrift });
     repaired.set(report.object, object);
     if (restored.length === 0) continue;
-    const message = `Repaired ${describe(object.ref)}: ${describePaths(restored)}`;
+    const message = `Repaired ${describeChange(report.object, restored)}`;
     events.push({ type: 'Warning', reason: 'DriftRepaired', message });
     context.services.telemetry.drifted({ kind: observation.watch.kind, result: 'repaired' });
   }
@@ -58,10 +57,10 @@ export async function setHookOwners(
   const hooks = (await findLive(deployed.hooks, scope).catch(ignoring(403))) ?? [];
   for (const { entry, live } of hooks.filter((hook) => isMadeBy(scope, hook))) {
     const patch = ownershipPatch(live, owner);
-    // A hook that loses its owner reference needs Helm's annotations, or any release could take it for its own.
-    const metadata =
-      patch && withHelmMetadata({ ...live, metadata: { ...patch, name: entry.name } }, scope.release).metadata;
-    if (metadata) await writerOf(input, 'repair').patch(entry, { metadata }, { live }).catch(ignoring(403, 404));
+    if (!patch && belongsTo(live.metadata, scope.release)) continue;
+    // Without Helm's annotations, any release could take the hook for its own, and this one could not make it an ordinary object.
+    const { metadata } = withHelmMetadata({ ...live, metadata: { ...patch, name: entry.name } }, scope.release);
+    await writerOf(input, 'repair').patch(entry, { metadata }, { live }).catch(ignoring(403, 404));
   }
   return { deployed: { hookOwner: owner } };
 }

@@ -54,7 +54,7 @@ export async function rollback(input: ActionInput, { to: target }: { to: Revisio
     await services.records.relabel(target, rollbackLabels(author, target, number));
     if (latest !== target) await addSurvivorsToManifest(input, { latest, record: latestRecord }, targetRecord);
     const accept = (): Promise<AcceptedRevision> =>
-      acceptChange(input, change, { chartName: targetRecord.chart.metadata.name, isRollback: true });
+      acceptChange(input, change, { chartName: targetRecord.chart.metadata.name, verb: 'rollback' });
     await runHelm(input, new GuardedAccess({ scope, accept }), (invocation) =>
       services.helm.rollback({ ...invocation, ...annotations.verbs.rollback, revision: target.number }),
     );

@@ -23,6 +23,7 @@ import { adopt } from './adopt.ts';
 import { addFinalizer, removeFinalizer } from './finalizer.ts';
 import { install } from './install.ts';
 import { orphan } from './orphan.ts';
+import { renderAgain } from './render-again.ts';
 import { repair, repairAll, setHookOwners } from './repair.ts';
 import { replacePod } from './replace-pod.ts';
 import { rollback } from './rollback.ts';
@@ -42,6 +43,8 @@ export type Action =
   | { type: 'prune-history'; revisions: Revision[] }
   | { type: 'install' }
   | { type: 'upgrade' }
+  /** Find out whether an upgrade with the same inputs would change anything. */
+  | { type: 'render-again'; live: LiveRelease }
   | { type: 'rollback'; to: Revision }
   /** Record that an upgrade did not become healthy within the timeout. */
   | { type: 'fail-health-check'; revision: Revision }
@@ -80,11 +83,15 @@ interface Row<Type> {
   progress?: Explanation;
   /** One such action follows every edit of a spec, so it comes with the warnings about that spec. */
   appliesSpec?: true;
+  /** It renders the chart, which is what the `retry` annotation asks for. */
+  renders?: true;
+  /** If it throws, the reconcile goes on with the other actions, and reports the error at its end. */
+  failsAlone?: true;
   /** The operations that come `before` this change run first. */
   followsRuns?: true;
 }
 
-const DEPLOYS = { work: ['deploy'], needsSlot: true, failsAs: 'deploy' } satisfies Partial<Row<Action>>;
+const DEPLOYS = { work: ['deploy'], needsSlot: true, failsAs: 'deploy', renders: true } satisfies Partial<Row<Action>>;
 
 const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
   'add-finalizer': { run: ({ context }) => addFinalizer(context) },
@@ -103,6 +110,7 @@ const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
     },
     work: ['upkeep'],
     records: 'prunes',
+    failsAlone: true,
   },
   install: {
     ...DEPLOYS,
@@ -118,6 +126,14 @@ const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
     appliesSpec: true,
     followsRuns: true,
     progress: { reason: 'Upgrading', message: 'Helm is upgrading the release' },
+  },
+  'render-again': {
+    run: renderAgain,
+    work: ['deploy'],
+    needsSlot: true,
+    records: 'changes',
+    renders: true,
+    failsAlone: true,
   },
   rollback: {
     run: rollback,
@@ -144,11 +160,11 @@ const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
     records: 'changes',
     appliesSpec: true,
   },
-  repair: { run: repair, work: ['upkeep'] },
+  repair: { run: repair, work: ['upkeep'], failsAlone: true },
   // No hold stops these two, because a foreground deletion removes dependents before our finalizer runs.
-  'remove-owner-references': { run: repairAll },
-  'set-hook-owners': { run: setHookOwners },
-  'replace-pod': { run: replacePod, work: ['upkeep', 'health'] },
+  'remove-owner-references': { run: repairAll, failsAlone: true },
+  'set-hook-owners': { run: setHookOwners, failsAlone: true },
+  'replace-pod': { run: replacePod, work: ['upkeep', 'health'], failsAlone: true },
   orphan: { run: orphan, work: ['deletion'], records: 'changes' },
   uninstall: {
     run: uninstall,
@@ -160,13 +176,13 @@ const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
     progress: { reason: 'Uninstalling', message: 'The release is being uninstalled' },
   },
 
-  'handle-leftovers': { run: handleLeftovers, work: ['upkeep'] },
-  'expand-claims': { run: expandClaims, work: ['upkeep'] },
-  'recreate-data': { run: recreateData, work: ['upkeep'], records: 'changes' },
+  'handle-leftovers': { run: handleLeftovers, work: ['upkeep'], failsAlone: true },
+  'expand-claims': { run: expandClaims, work: ['upkeep'], failsAlone: true },
+  'recreate-data': { run: recreateData, work: ['upkeep'], records: 'changes', failsAlone: true },
   'generate-values': { ...DEPLOYS, run: generateValues },
 
-  'start-test': { run: startTest, work: ['upkeep', 'health'] },
-  'mark-tested': { run: markTested, work: ['upkeep', 'health'], records: 'changes' },
+  'start-test': { run: startTest, work: ['upkeep', 'health'], failsAlone: true },
+  'mark-tested': { run: markTested, work: ['upkeep', 'health'], records: 'changes', failsAlone: true },
   'create-runs': { run: createRuns, records: 'changes', changedRuns: ({ runs }) => runs.map(({ name }) => name) },
   'start-run': { run: startRun, changedRuns: ({ run }) => [run.name] },
   'prune-runs': { run: pruneRuns, changedRuns: ({ runs }) => runs.map(({ name }) => name) },

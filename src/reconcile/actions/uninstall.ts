@@ -9,10 +9,11 @@ import { markRetained } from '../../data/retained.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { GuardedAccess } from '../../guard/helm-access.ts';
 import { ReleaseWriter } from '../../guard/writer.ts';
-import { untilDone } from '../../kube/until.ts';
+import { NotYet, untilDone } from '../../kube/until.ts';
 import { findLive, type LiveEntry } from '../../objects/live.ts';
 import { among, describe, describeAll } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
+import { deleteCustomObjects } from './custom-objects.ts';
 import { replaceRemovedApis } from './removed-apis.ts';
 
 /** Uninstalls the release of a deleted resource, and deletes all that any revision made, apart from the data that stays. */
@@ -37,8 +38,9 @@ export async function uninstall(input: ActionInput): Promise<ActionResult> {
     if (replaced) return replaced;
 
     // Helm is needed only for its hooks. They are unknown without a record, and cannot start in a terminating namespace.
-    const runsHelm = record !== undefined && !(await isNamespaceTerminating(context));
-    const terminating = await removeRelease(input, { inventory, kept, runsHelm });
+    const isTerminating = await isNamespaceTerminating(context);
+    const runsHelm = record !== undefined && !isTerminating;
+    const terminating = await removeRelease(input, { inventory, kept, runsHelm, isTerminating });
     const [remaining] = terminating;
     if (remaining && observation.annotations.uninstallWait) {
       return {
@@ -50,6 +52,8 @@ export async function uninstall(input: ActionInput): Promise<ActionResult> {
     const events = [{ type: 'Normal', reason: 'Uninstalled', message } as const, ...keptDataEvents(observation, kept)];
     return { ...cleanedUp, isUninstalled: true, events };
   } catch (error) {
+    if (error instanceof NotYet)
+      return { failure: { reason: 'Uninstalling', message: `The uninstall is ${error.message}` } };
     const { reason, message } = await diagnose(input, error, 'UninstallError');
     if (!(await hasLostPermissions(context, error))) return failureResult({ reason, message });
     return {
@@ -61,10 +65,18 @@ export async function uninstall(input: ActionInput): Promise<ActionResult> {
   }
 }
 
+interface Removal {
+  inventory: InventoryEntry[];
+  kept: KeptData;
+  runsHelm: boolean;
+  /** Kubernetes deletes the namespace's objects in its own order. */
+  isTerminating: boolean;
+}
+
 /** Resolves with the objects that may still be terminating. */
 async function removeRelease(
   input: ActionInput,
-  { inventory, kept, runsHelm }: { inventory: InventoryEntry[]; kept: KeptData; runsHelm: boolean },
+  { inventory, kept, runsHelm, isTerminating }: Removal,
 ): Promise<LiveEntry[]> {
   const { context, observation, slot } = input;
   const { records, helm } = context.services;
@@ -80,13 +92,19 @@ async function removeRelease(
       revision.mislabelledSecret !== undefined || !(await context.services.records.readIfPossible(revision));
     if (isDamaged) await records.delete(revision);
   }
+  const deleteCustom = (): Promise<void> => deleteCustomObjects(inventory, { scope, guarded });
+  // Helm gives a record this status after the hooks that come first, which may need the custom objects.
+  const hasBegun = observation.history.at(-1)?.status === 'uninstalling';
+  if (runsHelm ? hasBegun : !isTerminating) await deleteCustom();
   if (runsHelm) {
-    await runHelm(input, new GuardedAccess({ scope, accepted: { guarded } }), (invocation) =>
+    const beforeDeleting = (): Promise<void> => untilDone(deleteCustom, observation.watch.timeout);
+    await runHelm(input, new GuardedAccess({ scope, accepted: { guarded, beforeDeleting } }), (invocation) =>
       helm.uninstall({ ...invocation, ...observation.annotations.verbs.uninstall }),
     ).catch(async (error: unknown) => {
       // Helm does not say which object it could not delete, or why. The same request from us gets the API server's answer.
-      if (messageOf(error).startsWith('failed to delete release'))
-        await deleteAll(inventory.filter(({ hook }) => !hook));
+      if (!messageOf(error).startsWith('failed to delete release')) throw error;
+      await deleteCustom();
+      await deleteAll(inventory.filter(({ hook }) => !hook));
       throw error;
     });
   }

@@ -1,36 +1,32 @@
 import { Refusal } from '../../api/reasons.ts';
 import { LOST_TEMPLATES } from '../../charts/local-source.ts';
-import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
-import { diagnose, failureResult } from '../../context/diagnose.ts';
-import { mayLoseData } from '../../data/check-data.ts';
+import { releaseScopeOf, secretScopeOf, type ActionInput } from '../../context/action-input.ts';
+import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
+import { timestamp } from '../../formats/timestamp.ts';
 import { lastGoodOf, nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { loadManifest } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
-import { hasOtherPatches, type Payload } from '../../release/desired.ts';
 import { fieldRefusalOf } from '../../release/field-changes.ts';
-import { maskedPaths } from '../../release/mask.ts';
+import { changesOf, maskedChange, specManagerOf } from '../../release/last-change.ts';
 import type { Observation } from '../../release/observation.ts';
-import { changedPaths } from '../../values/changes.ts';
 import { healthCheckFor } from '../rules/health-check.ts';
 import { deploy } from './deploy.ts';
 import { replaceRemovedApis } from './removed-apis.ts';
 
-const MAX_CHANGED_PATHS = 20;
-
 /** Runs `helm upgrade`, and notes which values it changes for the event and for `status.history`. */
 export async function upgrade(input: ActionInput): Promise<ActionResult> {
   const { context, observation } = input;
-  const { watch, history, annotations, live } = observation;
+  const { history, annotations } = observation;
   const good = lastGoodOf(history) as Revision;
   // A record that is too large to read must not block the upgrade that is the way out of it.
   const record = await context.services.records.readIfPossible(good);
   const refusal = record && refusalOf(observation, record);
   if (refusal) return failureResult(await diagnose(input, new Refusal(refusal), 'UpgradeError'));
-  const scope = releaseScopeOf(context);
-  const before = live && !mayLoseData(live, watch) ? [] : await loadManifest(record?.manifest, scope);
-  const changed = changesOf(input, good, record);
+  const before = await loadManifest(record?.manifest, releaseScopeOf(context));
+  const changes = changesOf({ revision: good, record }, observation, secretScopeOf(input));
+  const changed = changes.map(({ path }) => path);
   const result = await deploy(input, {
     verb: 'upgrade',
     before,
@@ -42,7 +38,15 @@ export async function upgrade(input: ActionInput): Promise<ActionResult> {
   // With no failure in the result, the upgrade is tried again at once.
   const replaced =
     result.failure?.reason === 'RemovedApi' && record && (await replaceRemovedApis(context, good, record));
-  return replaced || { ...result, changes: { revision: nextRevisionNumber(history), paths: changed } };
+  if (replaced) return replaced;
+  const revision = nextRevisionNumber(history);
+  const noted = { ...result, changes: { revision, paths: changed } };
+  const lastChange = { revision, time: timestamp(observation.now), manager: specManagerOf(observation, good), changes };
+  if (result.deployedRevision) return { ...noted, lastChange };
+  if (!result.failure?.revision) return noted;
+  // Status has only the mask of the revision that runs.
+  const mask = await maskFor(input, [(await context.services.records.history(context.release)).at(-1)]);
+  return { ...noted, lastChange: maskedChange(lastChange, mask) };
 }
 
 /** Why the upgrade from this record is refused before the chart is even rendered. */
@@ -52,22 +56,4 @@ function refusalOf(observation: Observation, record: ReleaseRecord): string | un
   const hasLostTemplates =
     'path' in watch.source && !desired.payload?.chart.hasTemplates && record.chart.templates?.length;
   return hasLostTemplates ? `The chart cannot be used: ${LOST_TEMPLATES}` : fieldRefusalOf(observation, record);
-}
-
-/** The paths of the values that differ from the last good revision, and `(chart)` if the chart's files do. */
-function changesOf(
-  { context, observation: { desired } }: ActionInput,
-  good: Revision,
-  record?: ReleaseRecord,
-): string[] {
-  const chart = good.inputs && good.inputs.chart !== desired.inputs?.chart ? ['(chart)'] : [];
-  if (good.inputs?.values === desired.inputs?.values) return chart;
-  const config = record && (record.config ?? {});
-  const { watch, values } = context.watchContext;
-  const paths = changedPaths(config ?? {}, desired.payload?.values);
-  const patches = config && hasOtherPatches(good, config, desired.payload as Payload) ? ['(patches)'] : [];
-  return [...chart, ...patches, ...maskedPaths(paths, { resource: context.resource, watch, values })].slice(
-    0,
-    MAX_CHANGED_PATHS,
-  );
 }

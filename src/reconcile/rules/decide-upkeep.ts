@@ -15,6 +15,8 @@ import {
 } from '../../release/observation.ts';
 import type { Action } from '../actions/table.ts';
 
+const REREAD_MS = 10_000;
+
 /** The live release, if its revision is the latest, is deployed, and is ours. */
 function settledOf({ history, live, ownership }: Observation): LiveRelease | undefined {
   return history.at(-1)?.status === 'deployed' && ownership.type === 'ours' ? live : undefined;
@@ -91,4 +93,16 @@ export function decideRelabel(observation: Observation): Action | undefined {
     (part) => latest.inputs?.[part] !== inputs[part],
   );
   return isOutdated ? { type: 'relabel', revision: latest, inputs } : undefined;
+}
+
+export function decideRenderAgain(observation: Observation): Action | undefined {
+  const { annotations, handledRetry, desired } = observation;
+  const live = settledOf(observation);
+  const isAsked = annotations.retry !== undefined && annotations.retry !== handledRetry;
+  return live && isAsked && desired.payload && isInSync(observation) ? { type: 'render-again', live } : undefined;
+}
+
+/** No watch tells when an object can be read again. */
+export function decideRereading({ live, now }: Observation): WaitAction | undefined {
+  return live?.reports.some(({ isUnread }) => isUnread) ? notBefore(now + REREAD_MS) : undefined;
 }

@@ -13,7 +13,15 @@ import { nextTryAt } from '../../release/failure.ts';
 import { followsRollbackTo, isInSync, type Observation } from '../../release/observation.ts';
 import { hasFinalizer, isDeleting } from '../../release/resource.ts';
 import { rowOf, type Action } from '../actions/table.ts';
-import { decideHealth, decideOwnerRemoval, decideRelabel, decideUpkeep, decideVerified } from './decide-upkeep.ts';
+import {
+  decideHealth,
+  decideOwnerRemoval,
+  decideRelabel,
+  decideRenderAgain,
+  decideRereading,
+  decideUpkeep,
+  decideVerified,
+} from './decide-upkeep.ts';
 import { revisionsToPrune } from './history-limit.ts';
 import { holdsOf, lockHold, requestedRevisionOf } from './holds.ts';
 
@@ -39,15 +47,20 @@ const RULES: Rule[] = [
   decideVerified,
   decideHealth,
   decideRelabel,
+  decideRenderAgain,
   decideRuns,
   // An object that changes all the time must not keep a function's answer from being deployed.
   decideIdleCalls,
+  decideRereading,
 ];
 
 const DELETION_RULES: Rule[] = [decideDeletion, decideRuns];
 
-/** Chooses the one next action for a resource. If there is none, the first of its holds is what it waits for. */
-export function decide(observation: Observation): Decision {
+/**
+ * Chooses the one next action for a resource. If there is none, the first of its holds is what it waits for. `failed` are
+ * the actions that have thrown an error in this reconcile.
+ */
+export function decide(observation: Observation, failed: Action['type'][] = []): Decision {
   const { resource, ownership } = observation;
   const holds = holdsOf(observation);
   const times = holds.map(({ until }) => until);
@@ -55,7 +68,9 @@ export function decide(observation: Observation): Decision {
   for (const rule of rules) {
     const decision = rule(observation);
     if (decision?.type === 'wait') times.push(decision.until);
-    if (!decision || decision.type === 'wait') continue;
+    if (!decision || decision.type === 'wait' || failed.includes(decision.type)) continue;
+    // Only the earlier records name what is left of them.
+    if (decision.type === 'prune-history' && failed.includes('handle-leftovers')) continue;
     const { work = [], followsRuns } = rowOf(decision);
     if (holds.some(({ stops }) => work.some((each) => stops.includes(each)))) continue;
     return (followsRuns && decideRunBefore(observation)) || decision;

@@ -1,6 +1,8 @@
 import { hasSucceeded, lastGoodOf, lastOwnOf, lastVerifiedOf, type History } from '../../helm/history.ts';
 import type { Revision } from '../../helm/revision.ts';
 
+const MAX_FAILED_CHANGES = 20;
+
 /**
  * The release records to delete so that the history fits the watch's `maxHistory`, where 0 means no limit.
  *
@@ -22,11 +24,17 @@ export function revisionsToPrune(history: History, maxHistory: number): Revision
   return [...oldest, ...tries.slice(0, history.length - oldest.length - maxHistory)];
 }
 
-/** What runs, what a rollback would go to, and the last tries, from which a rollout knows whom it has reached. */
+/**
+ * What runs, what a rollback would go to, the last tries, from which a rollout knows whom it has reached, and the failed
+ * changes whose fields and objects the next revision has to remove.
+ */
 function revisionsInUse(history: History): Set<Revision | undefined> {
   const deploys = history.filter(({ origin }) => origin === 'deploy');
   const sinceLastSuccess = deploys.slice(Math.max(0, deploys.findLastIndex(hasSucceeded)));
+  const failed = history.slice(history.findLastIndex(hasSucceeded) + 1);
+  const failedChanges = new Map(failed.map((each) => [`${each.inputs?.chart} ${each.inputs?.values}`, each]));
   return new Set([
+    ...[...failedChanges.values()].slice(-MAX_FAILED_CHANGES),
     history.at(-1),
     lastGoodOf(history),
     lastOwnOf(history),

@@ -57,6 +57,7 @@ export function interpret(
     failures: participation.facts.isUnmanaged ? uninstallFailures : releaseFailures,
     isCleanedUp: state.isCleanedUp,
     isPruningDue: state.isPruningDue,
+    handledRetry: state.handledRetry,
   };
 }
 

@@ -17,6 +17,8 @@ export type StateUpdate =
   | { type: 'status-written'; written: ResourceStatus; stored: ResourceStatus | undefined; now: number }
   /** Status says all that there is to say about the idle release. */
   | { type: 'status-current' }
+  /** A reconcile has ended with an error. */
+  | { type: 'error'; now: number }
   | { type: 'event-recorded'; reason: string; message: string };
 
 export function nextState(state: ResourceState, update: StateUpdate): ResourceState {
@@ -25,10 +27,14 @@ export function nextState(state: ResourceState, update: StateUpdate): ResourceSt
       return afterObservation(state, update.observation, update.historyIsStale);
     case 'action-started':
       return beforeAction(state, update.action);
-    case 'action-finished':
-      return withFailures(withResult(state, update.result), update);
+    case 'action-finished': {
+      const handledRetry = rowOf(update.action).renders
+        ? (update.observation.annotations.retry ?? '')
+        : state.handledRetry;
+      return withFailures(withResult({ ...state, handledRetry }, update.result), update);
+    }
     case 'idle':
-      return hasConverged(update.observation) ? withoutFailures(state) : state;
+      return { ...(hasConverged(update.observation) ? withoutFailures(state) : state), failingSince: undefined };
     case 'status-written': {
       const { written, now } = update;
       const stored = canonicalJson(update.stored);
@@ -41,7 +47,9 @@ export function nextState(state: ResourceState, update: StateUpdate): ResourceSt
       };
     }
     case 'status-current':
-      return { ...state, pendingStatus: { ...state.pendingStatus, changes: undefined } };
+      return { ...state, pendingStatus: { ...state.pendingStatus, changes: undefined, lastChange: undefined } };
+    case 'error':
+      return { ...state, failingSince: state.failingSince ?? update.now };
     case 'event-recorded':
       return { ...state, lastEvents: { ...state.lastEvents, [update.reason]: update.message } };
   }
@@ -94,6 +102,7 @@ function withResult(state: ResourceState, result: ActionResult): ResourceState {
     pendingStatus: {
       inventory: result.inventory ?? pendingStatus.inventory,
       changes: changes ? { ...pendingStatus.changes, [changes.revision]: changes.paths } : pendingStatus.changes,
+      lastChange: result.lastChange ?? pendingStatus.lastChange,
       isUninstalled: result.isUninstalled ?? pendingStatus.isUninstalled,
     },
   };

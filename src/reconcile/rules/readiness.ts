@@ -2,7 +2,7 @@ import type { Explanation } from '../../api/reasons.ts';
 import type { Failure } from '../../api/status.ts';
 import { findCondition } from '../../formats/conditions.ts';
 import { lastGoodOf } from '../../helm/history.ts';
-import { describeHealthProblems } from '../../release/describe-objects.ts';
+import { describeHealthProblems, describeHealthy } from '../../release/describe-objects.ts';
 import { nextTryAt } from '../../release/failure.ts';
 import { deadlineOf, hasFailedObject, isInSync, type Observation } from '../../release/observation.ts';
 import { isDeleting } from '../../release/resource.ts';
@@ -54,8 +54,7 @@ function explain(
     return ['progressing', wait ?? { reason: 'Progressing', message: 'The release is about to change' }];
   }
   const message = describeHealthProblems(live);
-  if (!message)
-    return ['ready', { reason: 'Healthy', message: `Revision ${live.deployed.revision} is deployed and healthy` }];
+  if (!message) return ['ready', { reason: 'Healthy', message: describeHealthy(live) }];
   return isStillStarting(observation)
     ? ['progressing', { reason: 'Progressing', message }]
     : ['unhealthy', { reason: 'Unhealthy', message }];

@@ -5,13 +5,17 @@ import { shorten } from '../../formats/errors.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import { timestamp } from '../../formats/timestamp.ts';
 import { functionConditionsOf, functionOutputsOf } from '../../functions/status.ts';
-import type { History } from '../../helm/history.ts';
+import { lastGoodOf, type History } from '../../helm/history.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
+import { isCustom } from '../../kube/object.ts';
+import { isWorkloadKind } from '../../objects/health.ts';
 import { operationFieldsOf } from '../../operations/rules/resource-status.ts';
 import { maskScalars, type Mask } from '../../redact/mask.ts';
 import type { Hold, WaitAction } from '../../release/action.ts';
-import { describeDrift } from '../../release/describe-objects.ts';
+import { describeDrift, describeHealthProblems } from '../../release/describe-objects.ts';
+import { MAX_ERROR_LENGTH } from '../../release/helm-errors.ts';
+import { maskedChange } from '../../release/last-change.ts';
 import type { LiveRelease, Observation } from '../../release/observation.ts';
 import { isDeleting, type Resource } from '../../release/resource.ts';
 import type { ResourceState } from '../../release/state.ts';
@@ -30,7 +34,12 @@ type ConditionUpdates = Record<string, Omit<Condition, 'type' | 'lastTransitionT
 export function nextStatus(
   observation: Observation,
   action: Decision,
-  { failures, pendingStatus, retained }: Pick<ResourceState, 'failures' | 'pendingStatus' | 'retained'>,
+  {
+    failures,
+    pendingStatus,
+    retained,
+    handledRetry,
+  }: Pick<ResourceState, 'failures' | 'pendingStatus' | 'retained' | 'handledRetry'>,
 ): ResourceStatus {
   const { status: before, resource, live, history, rollout, ownership, now } = observation;
   const wait = action.type === 'wait' ? action.wait : undefined;
@@ -47,6 +56,7 @@ export function nextStatus(
     ReleaseFailed: readiness.failure && trueCondition(asSdkFailure(readiness.failure, observation)),
     Irreconcilable: trueCondition(conflict ? { reason: 'ReconcileError', message: conflict } : undefined),
     ...kstatusConditions(readiness),
+    Available: availabilityOf(observation),
     Waiting: wait?.provisional ? findCondition(before, 'Waiting') : waiting,
     Drifted: trueCondition(live && history.at(-1)?.status === 'deployed' ? describeDrift(live) : undefined),
     ...functionConditionsOf(observation),
@@ -57,6 +67,8 @@ export function nextStatus(
     observedGeneration: resource.metadata.generation,
     conditions: withConditions(before, shown(updates, mask, wait), { resource, now }),
     inventory: pendingStatus.inventory ?? before.inventory,
+    lastChange: pendingStatus.lastChange ? maskedChange(pendingStatus.lastChange, mask) : before.lastChange,
+    lastHandledRetry: handledRetry,
     retained: retained.length > 0 ? retained : undefined,
     pendingApproval: wait?.approval?.pending,
     rollout: wait?.provisional ? before.rollout : rollout.status,
@@ -80,19 +92,43 @@ function shown(updates: ConditionUpdates, mask: Mask, wait: Hold | undefined): C
   return Object.fromEntries(entries) as ConditionUpdates;
 }
 
-/** The status after a reconcile that could not read the release. */
+/** The status after a reconcile that has ended with an error. `observed` is what it would be without that error. */
 export function statusWithError(
   before: ResourceStatus,
-  message: string,
+  { message, observed }: { message: string; observed?: ResourceStatus },
   at: { resource: Resource; now: number },
 ): ResourceStatus {
   const error: Explanation = { reason: 'ReconcileError', message };
-  const updates = { Irreconcilable: trueCondition(error), ...kstatusConditions(error) };
+  const found = (type: string): ConditionUpdates[string] => findCondition(observed, type);
+  const updates: ConditionUpdates = {
+    ...(observed && Object.fromEntries(OWN_CONDITIONS.map((type) => [type, found(type)]))),
+    Irreconcilable: trueCondition(error),
+    ...kstatusConditions({ ...error, stalled: found('Stalled') as Explanation | undefined }),
+    Available: observed ? found('Available') : { status: 'Unknown', ...error },
+  };
   return {
-    ...before,
+    ...(observed ?? before),
     observedGeneration: at.resource.metadata.generation,
     conditions: withConditions(before, updates, at),
   };
+}
+
+/** Whether the running revision's workloads are healthy. Nothing else counts: no wait, no failed change, no Job or test. */
+function availabilityOf({ live, resource, ownership, history }: Observation): ConditionUpdates[string] {
+  if (isDeleting(resource) || ownership.type === 'conflict') return undefined;
+  if (!live && lastGoodOf(history))
+    return { status: 'Unknown', reason: 'ReleaseTooLarge', message: 'The release record cannot be read' };
+  if (!live) return { status: 'False', reason: 'NotDeployed', message: 'No revision has been deployed' };
+  // A custom object may stand for workloads that its controller runs.
+  const reports = live.reports.filter(
+    ({ object: { ref }, healthProblem, isExpanding }) =>
+      healthProblem && !isExpanding && (isWorkloadKind(ref) || isCustom(ref)),
+  );
+  const message = describeHealthProblems({ reports });
+  if (!message) return { status: 'True', reason: 'Healthy' };
+  return reports.every(({ isUnread }) => isUnread)
+    ? { status: 'Unknown', reason: 'ReconcileError', message }
+    : { status: 'False', reason: 'Unhealthy', message };
 }
 
 /**
@@ -114,7 +150,12 @@ function deployedFields({ deployed, outputs }: LiveRelease, release: ReleaseId, 
   const { revision, manifest } = deployed;
   return {
     deployedRelease: { ...release, revision, chart, chartVersion, appVersion, manifest },
-    inventory: [...deployed.objects.map(({ ref }) => ref), ...deployed.hooks],
+    inventory: [
+      ...deployed.objects.map(({ ref, jobFailure }) =>
+        jobFailure ? { ...ref, failure: shorten(deployed.mask(jobFailure), MAX_ERROR_LENGTH) } : ref,
+      ),
+      ...deployed.hooks,
+    ],
     outputs: found.length > 0 ? maskScalars(Object.fromEntries(found), deployed.mask) : undefined,
   };
 }

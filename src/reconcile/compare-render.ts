@@ -1,0 +1,50 @@
+import { canonicalJson, toPointer } from '../formats/json.ts';
+import { timeSlices } from '../formats/time-slice.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
+import type { Revision } from '../helm/revision.ts';
+import { loadAllObjects, loadHooks } from '../objects/manifest.ts';
+import type { Payload } from '../release/desired.ts';
+import { changedPaths, MAX_CHANGES } from '../values/changes.ts';
+
+/** Stands for the differences beyond the limit, of which nothing is known. */
+const INCOMPLETE = '...';
+
+/** A release record does not hold the chart's subcharts, so only rendering the chart can tell whether anything differs. */
+export async function needsNoUpgrade(
+  { revision, record }: { revision: Revision; record: ReleaseRecord },
+  { chart, values }: Payload,
+  render: () => Promise<ReleaseRecord>,
+): Promise<boolean> {
+  if (revision.status !== 'deployed' || record.chart.metadata.version !== chart.version) return false;
+  const rendered = await render();
+  const differences = await differingPaths(record, rendered);
+  const hasSameInputs =
+    canonicalJson(record.config ?? {}) === canonicalJson(values) && filesOf(record) === filesOf(rendered);
+  // Operator SDK does not upgrade when a changed given shows in no object, so its record may hold older inputs. Then the
+  // objects and hooks must be exactly equal, since a real change could hide in a hook or in a random field.
+  if (!hasSameInputs)
+    return differences.length === 0 && changedPaths(await loadHooks(record), await loadHooks(rendered)).length === 0;
+  if (differences.length === 0) return true;
+  // A field that differs between two renders of the same inputs is random, like a generated password.
+  const random = new Set(await differingPaths(rendered, await render()));
+  return differences.every((path) => random.has(path) && path !== INCOMPLETE);
+}
+
+async function differingPaths(left: ReleaseRecord, right: ReleaseRecord): Promise<string[]> {
+  const yieldIfDue = timeSlices();
+  const [before, after] = [await loadAllObjects(left.manifest), await loadAllObjects(right.manifest)];
+  const paths: string[] = [];
+  for (let index = 0; index < Math.max(before.length, after.length); index++) {
+    await yieldIfDue();
+    const changed = changedPaths(before[index], after[index]);
+    for (const path of changed) paths.push(toPointer([index, ...path]));
+    if (changed.length === MAX_CHANGES) paths.push(INCOMPLETE);
+  }
+  return paths;
+}
+
+/** The chart's own files, without the timestamps that Helm 4 adds. values.yaml is left out, because Helm rewrites it. */
+function filesOf({ chart: { templates, files } }: ReleaseRecord): string {
+  const all = [...(templates ?? []), ...(files ?? [])];
+  return canonicalJson(Object.fromEntries(all.map(({ name, data }) => [name, data ?? ''])));
+}
