@@ -22,6 +22,7 @@ export const RECORD_LABELS = {
   expanded: 'chartwright.io/expanded',
   outdated: 'chartwright.io/outdated',
   secretPaths: 'chartwright.io/secret-paths',
+  secretNotes: 'chartwright.io/secret-notes',
   recreated: 'chartwright.io/recreated',
 } as const;
 

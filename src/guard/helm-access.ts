@@ -7,7 +7,14 @@ import { parseJson, stringifyJson } from '../formats/json.ts';
 import { ManifestTooLarge } from '../helm/errors.ts';
 import { failure, type HelmAccess, type HelmRequest, type HelmResponse } from '../helm/proxy.ts';
 import { secretIn } from '../helm/record-request.ts';
-import { decodeRecord, MAX_RECORD_MIB, recordPrefixOf, RecordTooLarge, type ReleaseRecord } from '../helm/records.ts';
+import {
+  decodeRecord,
+  isRecord,
+  MAX_RECORD_MIB,
+  recordPrefixOf,
+  RecordTooLarge,
+  type ReleaseRecord,
+} from '../helm/records.ts';
 import type { Labels } from '../helm/revision.ts';
 import { PATCH_TYPES, readUpTo, type Page } from '../kube/client.ts';
 import { CRDS, type KubeObject } from '../kube/object.ts';
@@ -17,7 +24,7 @@ import { isAllowedIn, type Write } from './guard.ts';
 import { HelmWrites, type WriteRules } from './helm-writes.ts';
 import type { NamespaceLimit } from './namespaces.ts';
 
-/** A list across namespaces is read whole, to be filtered. */
+/** A list across namespaces is read whole, to be filtered, and so is one of Secrets, to be masked. */
 const MAX_LIST_MIB = 64;
 const DISCOVERY_PATH = /^\/(version|openapi\/.*|api(\/v1)?|apis(\/[^/]+){0,2})\/?$/;
 const OBJECT_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+)(\/log)?)?$/;
@@ -36,7 +43,7 @@ interface AccessOptions {
   /** What the chart's templates may look up. A run that renders nothing needs no limit. */
   namespaces?: NamespaceLimit;
   /** Called with a new release record before it is stored. It refuses the revision by throwing. */
-  accept?: (record: ReleaseRecord) => Promise<AcceptedRevision>;
+  accept?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<AcceptedRevision>;
   /** For an uninstall, which makes no record. With neither, the run only renders. */
   accepted?: AcceptedRevision;
 }
@@ -52,7 +59,7 @@ export class GuardedAccess implements HelmAccess {
   refusal?: Error;
   /** The URL paths that helm has read before it could write. */
   readonly reads = new Set<string>();
-  /** The Secrets among those, as far as it has asked for them by name. */
+  /** The Secrets among those. */
   readonly lookedUp: KubeObject[] = [];
   private accepted?: AcceptedRevision;
   private writes?: HelmWrites;
@@ -95,8 +102,10 @@ export class GuardedAccess implements HelmAccess {
       // Templates are rendered before the record is made. Later reads are helm's own, of the objects in that record.
       this.reads.add(path);
       await namespaces?.check({ kind: plural, name: name ?? '', namespace }, path);
-      if (!name && !namespace && namespaces && !namespaces.allowed.includes('*'))
-        return this.listAllowed(request, namespaces);
+      const allowed = (!namespace && namespaces?.allowed) || ['*'];
+      // Helm lists its own records by their labels, which `lookup` cannot do.
+      const listsSecrets = plural === 'secrets' && !request.query?.labelSelector;
+      if (!name && (listsSecrets || !allowed.includes('*'))) return this.listAllowed(request, allowed, listsSecrets);
       if (plural !== 'secrets') return this.forward(request);
     }
     if (this.hidden.has(path)) return failure(404, `${plural} "${name}" not found`);
@@ -114,13 +123,15 @@ export class GuardedAccess implements HelmAccess {
     return { code: 200, json: live };
   }
 
-  private async listAllowed(request: HelmRequest, { allowed }: NamespaceLimit): Promise<HelmResponse> {
+  private async listAllowed(request: HelmRequest, allowed: string[], isOfSecrets: boolean): Promise<HelmResponse> {
     const response = await this.forward({ ...request, headers: { ...request.headers, Accept: 'application/json' } });
     if (response.statusCode !== 200) return response;
     const text = await readUpTo(response, MAX_LIST_MIB * 2 ** 20);
     if (text === undefined) throw new Refusal(`The chart looks up more than ${MAX_LIST_MIB} MiB at ${request.path}`);
     const list = parseJson(text) as Partial<Page<KubeObject>>;
     const items = list.items?.filter(({ metadata }) => isAllowedIn(allowed, metadata.namespace));
+    for (const item of isOfSecrets ? (items ?? []) : [])
+      if (!isRecord(item)) this.lookedUp.push({ ...item, apiVersion: 'v1', kind: 'Secret' });
     return { code: 200, json: { ...list, items } };
   }
 
@@ -144,7 +155,7 @@ export class GuardedAccess implements HelmAccess {
         const record = await decodeRecord(secret).catch((error: unknown) => {
           throw error instanceof RecordTooLarge ? new ManifestTooLarge(MAX_RECORD_MIB) : error;
         });
-        [this.accepted, this.recordName] = [await accept(record), secret.metadata.name];
+        [this.accepted, this.recordName] = [await accept(record, this.lookedUp), secret.metadata.name];
       } catch (error) {
         throw (this.refusal = error as Error);
       }

@@ -62,6 +62,8 @@ export interface Revision {
   isOutdated?: boolean;
   /** A digest of the paths at which its values may hold a secret. */
   secretPaths?: string;
+  /** Its notes quote a Secret that the chart has looked up, and that no mask of the release knows. */
+  hasSecretNotes?: boolean;
   /** The token with which a user last approved that missing data is created again, empty. */
   recreatedWith?: string;
   /** For our rollback, the revision that it went back to. */
@@ -113,6 +115,7 @@ export function readRevision(metadata: Metadata): Revision {
     hasExpandedClaims: label('expanded') !== undefined,
     isOutdated: label('outdated') !== undefined,
     secretPaths: origin === 'foreign' ? undefined : label('secretPaths'),
+    hasSecretNotes: label('secretNotes') !== undefined,
     recreatedWith: label('recreated'),
     restores: origin === 'rollback' ? Number(label('revision')) : undefined,
     mislabelledSecret: hasVersion ? undefined : metadata.name,
@@ -157,7 +160,10 @@ function readHealthCheck(label: LabelReader): PendingHealthCheck | undefined {
 /** The labels that mark a revision as ours. Unused ones are set empty, or Helm would copy the previous revision's. */
 export function deployLabels(
   author: Author,
-  revision: Pick<Revision, 'number' | 'inputs' | 'healthCheck' | 'followUps' | 'isOutdated' | 'secretPaths'>,
+  revision: Pick<
+    Revision,
+    'number' | 'inputs' | 'healthCheck' | 'followUps' | 'isOutdated' | 'secretPaths' | 'hasSecretNotes'
+  >,
 ): Labels {
   return {
     ...toLabels({
@@ -167,6 +173,7 @@ export function deployLabels(
       secretPaths: revision.secretPaths ?? '',
     }),
     ...outdatedLabels(revision.isOutdated),
+    ...secretNotesLabels(revision.hasSecretNotes),
     ...inputLabels(revision.inputs),
     ...healthCheckLabels(revision.healthCheck),
     ...followUpLabels(revision.followUps),
@@ -216,6 +223,10 @@ export function expandedLabels(): Labels {
 
 export function outdatedLabels(isOutdated = false): Labels {
   return toLabels({ outdated: isOutdated ? 'true' : '' });
+}
+
+export function secretNotesLabels(hasSecretNotes = false): Labels {
+  return toLabels({ secretNotes: hasSecretNotes ? 'true' : '' });
 }
 
 export function recreatedLabels(token: string): Labels {

@@ -84,12 +84,19 @@ function labelKeysOf(labels: Record<string, string> = {}): string[] {
   return ['', ...Object.entries(labels).map(([key, value]) => `${key}=${value}`)];
 }
 
-/** A StatefulSet's current and update revisions. Undefined until its controller has observed the latest spec. */
+/**
+ * The revisions that a StatefulSet's pods should run: its update revision, and its current one while that has a pod that
+ * is ready or a partition. Undefined until its controller has observed the latest spec.
+ */
 export function revisionsOf(object: KubeObject): string[] | undefined {
   const rolls =
     object.kind === 'StatefulSet' && valueAt(object, ['spec', 'updateStrategy', 'type']) === 'RollingUpdate';
   if (!rolls || valueAt(object, ['status', 'observedGeneration']) !== object.metadata.generation) return undefined;
-  return ['currentRevision', 'updateRevision'].map((field) => valueAt(object, ['status', field]) as string);
+  const partition = valueAt(object, ['spec', 'updateStrategy', 'rollingUpdate', 'partition']);
+  const keepsCurrent = valueAt(object, ['status', 'readyReplicas']) || partition;
+  return [...(keepsCurrent ? ['currentRevision'] : []), 'updateRevision'].map(
+    (field) => valueAt(object, ['status', field]) as string,
+  );
 }
 
 /**

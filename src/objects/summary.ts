@@ -19,7 +19,7 @@ export interface Summary {
   isFailedJob?: true;
   /** It is a Deployment with `spec.paused`. */
   isPaused?: true;
-  /** For an unhealthy StatefulSet, its current and update revisions. */
+  /** For an unhealthy StatefulSet, the revisions that its pods should run. */
   revisions?: string[];
   /** For a volume claim that may be Pending only because no pod uses it, its StorageClass. */
   unusedClaimClass?: string;

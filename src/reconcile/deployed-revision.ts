@@ -21,6 +21,7 @@ import type { DeployedRevision } from '../release/observation.ts';
 import { statusOf } from '../release/state.ts';
 
 const MAX_NOTES_LENGTH = 16_000;
+const HIDDEN_NOTES = 'The notes quote a Secret that the chart has looked up. `helm get notes` shows them';
 
 /** Decodes the revision's release record, unless the last reconcile already did. */
 export async function loadDeployed(
@@ -69,7 +70,7 @@ export async function loadDeployed(
     uid: revision.uid,
     revision: revision.number,
     chart: { name, version, appVersion },
-    notes: shorten(mask(record.info.notes ?? ''), MAX_NOTES_LENGTH),
+    notes: revision.hasSecretNotes ? HIDDEN_NOTES : shorten(mask(record.info.notes ?? ''), MAX_NOTES_LENGTH),
     manifest: watch.statusManifest ? mask(maskedManifest) : undefined,
     objects,
     hooks: hooks.map((ref) => ({ ...ref, hook: true })),

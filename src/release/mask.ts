@@ -59,11 +59,13 @@ export async function secretsOf(sources: MaskSources): Promise<string[]> {
     .filter(
       (text) => typeof text === 'string' && !Object.values(watch.overrideValues).some((each) => each.includes(text)),
     );
-  // Hiding a word that is also in a name would hide the name, and that is shown in `status.inventory` anyway.
-  const names = [resource, ...objects].flatMap(({ metadata }) => [metadata.name, metadata.namespace]).join(' ');
-  const isName = (text: string): boolean => text.length <= MAX_NAME_LENGTH && names.includes(text);
-  const possible = longEnoughToMask([...overrides, ...secretTextsIn(objects)]);
-  return [...secrets.flat(), ...possible.filter((text) => !isName(text))];
+  return [...secrets.flat(), ...possibleSecrets([...overrides, ...secretTextsIn(objects)], [resource, ...objects])];
+}
+
+/** Hiding a word that is also in a name would hide the name, and that is shown in `status.inventory` anyway. */
+export function possibleSecrets(texts: unknown[], objects: KubeObject[]): string[] {
+  const names = objects.flatMap(({ metadata }) => [metadata.name, metadata.namespace]).join(' ');
+  return longEnoughToMask(texts).filter((text) => text.length > MAX_NAME_LENGTH || !names.includes(text));
 }
 
 /** The values that helm is about to get. */

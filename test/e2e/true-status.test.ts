@@ -1,6 +1,8 @@
+import { writeFile } from 'node:fs/promises';
+import path from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { job, secret } from '../support/data.ts';
+import { job, secret, statefulSet } from '../support/data.ts';
 import { conditionOf, configMap, countOf, project } from '../support/project.ts';
 import { afterFile, eventually, tools, until } from '../support/tools.ts';
 
@@ -23,6 +25,9 @@ describe.concurrent('with one operator', () => {
       Large: { outputs, statusManifest: true },
       Checked: { rollbackOnUnhealthy: true, timeout: '20s' },
     });
+    const notes = `{{ with .Values.lookUp }}{{ (lookup "v1" "Secret" $.Release.Namespace .).data.key | b64dec }}{{ end }}
+{{- if .Values.list }}{{ range (lookup "v1" "Secret" .Release.Namespace "").items }}{{ .data.key }}{{ end }}{{ end }}`;
+    await writeFile(path.join(fixture.chart, 'templates/NOTES.txt'), notes);
     operator = await fixture.start();
   });
 
@@ -118,6 +123,27 @@ describe.concurrent('with one operator', () => {
     await fixture.steerPods(`app=${name}`, null);
     await app.shows('Available', 'Healthy');
     await eventually(async () => expect(await series('chartwright_release_unavailable')).toBe(0));
+  });
+
+  test("notes that quote somebody else's Secret are not shown, also after a rollback", async () => {
+    await fixture.create('Secret', secret('foreign', { key: 'not-for-status' }));
+    const app = await fixture.apply('noted', { lookUp: 'foreign' });
+    const notesAt = async (revision) => conditionOf(await app.ready(revision), 'Deployed').message;
+    expect(await notesAt(1)).toMatch(/^The notes quote a Secret/);
+    await app.replaceSpec({ list: true });
+    expect(await notesAt(2)).toMatch(/^The notes quote a Secret/);
+    await app.replaceSpec({});
+    expect(await notesAt(3)).toBeUndefined();
+    await app.annotate({ 'rollback-to': '1' });
+    await app.shows('Deployed', 'UpgradeSuccessful', /^The notes quote a Secret/);
+  });
+
+  test('correcting a StatefulSet that has no ready pod replaces the failing one', async () => {
+    const withImage = (image) => ({ extraObjects: [statefulSet('corrected', { image })] });
+    const app = await fixture.apply('corrected', withImage('example.test/db:missing'));
+    await app.shows('Available', 'Unhealthy', /pod corrected-0/);
+    await app.edit(withImage('example.test/db:1'));
+    await app.ready(2);
   });
 
   test('a Deployment that the chart pauses is no failure', async () => {

@@ -5,17 +5,27 @@ import { Renderer } from '../../context/renderer.ts';
 import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
 import { digestOf, leavesOf, toDottedPath } from '../../formats/json.ts';
+import { timeSlices } from '../../formats/time-slice.ts';
 import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
 import type { RenderOptions } from '../../helm/commands.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
-import { deployLabels, type Labels, type PendingHealthCheck, type Revision } from '../../helm/revision.ts';
+import {
+  deployLabels,
+  secretNotesLabels,
+  type Labels,
+  type PendingHealthCheck,
+  type Revision,
+} from '../../helm/revision.ts';
 import { isSameAsGiven } from '../../helm/values-input.ts';
+import type { KubeObject } from '../../kube/object.ts';
 import { followUpsFor } from '../../operations/rules/follow-ups.ts';
+import { loadMask } from '../../redact/mask.ts';
+import { secretTextsIn } from '../../redact/secret-data.ts';
 import { withFollowUp, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { renderOptionsOf, type Payload } from '../../release/desired.ts';
-import { secretPathsOf } from '../../release/mask.ts';
+import { possibleSecrets, secretPathsOf } from '../../release/mask.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
 import { checkChange, type ChangeRequest, type CheckedChange } from '../check-change.ts';
 import { acceptChange } from './accept.ts';
@@ -44,7 +54,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const labels = deployLabels(context.author, { number, inputs, healthCheck, followUps, secretPaths });
   const renderer = Renderer.of(input);
   const seen: { record?: ReleaseRecord; change?: CheckedChange } = {};
-  const accept = async (record: ReleaseRecord): Promise<AcceptedRevision> => {
+  const accept = async (record: ReleaseRecord, lookedUp: KubeObject[]): Promise<AcceptedRevision> => {
     seen.record = record;
     if (!isSameAsGiven(record.config, payload.values))
       throw new Refusal('Helm has read other values than it was given');
@@ -53,7 +63,9 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     if (refused) throw refused.error;
     seen.change = change;
     if (change.hold) throw new Refusal(change.hold.message, change.hold.reason);
-    return acceptChange(input, change, { chartName: payload.chart.name, verb });
+    const accepted = await acceptChange(input, change, { chartName: payload.chart.name, verb });
+    const hasSecretNotes = await quotesOtherSecret(record, change, lookedUp);
+    return hasSecretNotes ? { ...accepted, labels: { ...accepted.labels, ...secretNotesLabels(true) } } : accepted;
   };
   let output: HelmOutput;
   try {
@@ -78,6 +90,19 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
   const result = { outcome: 'success', deployedRevision: number, deployedRecord: seen.record, events } as const;
   return withFollowUp(result, apiWarnings(input, output, seen.record));
+}
+
+/** Whether the notes have a text from a Secret that the chart has looked up, and that the release does not hold itself. */
+async function quotesOtherSecret(
+  { info }: ReleaseRecord,
+  { after, hooks }: CheckedChange,
+  lookedUp: KubeObject[],
+): Promise<boolean> {
+  if (!info.notes || lookedUp.length === 0) return false;
+  const objects = [...after, ...hooks].map(({ object }) => object);
+  const own = new Set(secretTextsIn(objects));
+  const texts = possibleSecrets(secretTextsIn(lookedUp), objects).filter((text) => !own.has(text));
+  return (await loadMask(texts, timeSlices()))(info.notes) !== info.notes;
 }
 
 function successEvents(
