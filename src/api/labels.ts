@@ -14,6 +14,8 @@ export const RECORD_LABELS = {
   values: 'chartwright.io/values',
   spec: 'chartwright.io/spec',
   watchValues: 'chartwright.io/settings',
+  watchRules: 'chartwright.io/rules',
+  rolledOut: 'chartwright.io/rolled-out',
   exposed: 'chartwright.io/exposed',
   source: 'chartwright.io/source',
   fallback: 'chartwright.io/fallback',

@@ -34,6 +34,9 @@ export interface ResourceStatus extends FailureStatus {
   pendingApproval?: PendingApproval;
   outputs?: JsonObject;
   rollout?: RolloutStatus;
+  upgradePath?: UpgradePath;
+  /** The newest version in the chart's source, if the resource may not take it. */
+  newerChartVersion?: string;
   /** By the name of the operation. */
   operations?: Record<string, OperationStatus>;
   /** Digests of the newest runs that a user named and that have started, so that none starts again if it is created again. */
@@ -64,6 +67,12 @@ export interface PendingApproval {
   deletesClaims?: true;
   /** The passwords that the chart would draw anew, each as `SECRET/KEY`. */
   secretKeys?: string[];
+  /** The paths of the values that would no longer have an effect. */
+  lostValues?: string[];
+  /** For each of those, the most similar path that is new in the chart, or an empty text. */
+  nearestValues?: string[];
+  /** The change would go back below this version, whose entry in `upgrades` has `rollback: false`. */
+  goesBackPast?: string;
   /** The `retry` annotation when the change was checked. Another one has it checked again. */
   retry?: string;
 }
@@ -118,6 +127,14 @@ export interface RolloutStatus {
   state: 'Waiting' | 'Progressing' | 'Halted' | 'Failed';
   /** When the maintenance window next opens, while it is closed. */
   nextWindow?: string;
+}
+
+/** Present while a release is on its way to a version that `upgrades` lets it reach only through others. */
+export interface UpgradePath {
+  at: string;
+  /** The `through` of each entry that it has yet to run. */
+  stops: string[];
+  to: string;
 }
 
 interface DeployedRelease {

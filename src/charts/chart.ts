@@ -29,13 +29,17 @@ export type ChartChoice =
   /** The pin is malformed or outside the watch's range. */
   | { state: 'refused'; message: string };
 
-/** Finds the charts of one watch. Both methods answer at once from memory, and fetch a missing chart in the background. */
+/** Finds the charts of one watch. Its methods answer at once from memory, and fetch a missing chart in the background. */
 export interface ChartLookup {
   /**
    * The newest chart in the watch's range, and also in the range `pin` if one is given. `current` is what the release
    * runs, which a pin may go on selecting when the source no longer has it.
    */
   choose(pin?: string, current?: ChartVersion): ChartChoice;
+  /** The newest chart in a range that the watch itself names, which may lie outside its `chartVersion`. */
+  chooseAny(range: string): ChartChoice;
+  /** The newest stable version that the source has, whatever the watch's range. */
+  readonly newestVersion: string | undefined;
   /** The chart with exactly this digest, if it can still be had. */
   recall(wanted: ChartVersion): ChartChoice;
   /** Why the last read of the source failed. The last chart that was read stays in use meanwhile. */

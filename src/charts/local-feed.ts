@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { messageOf } from '../formats/errors.ts';
+import type { VersionRange } from '../formats/version-range.ts';
 import { followFiles } from '../watches/follow-files.ts';
 import type { CacheUser, Ready } from './cache.ts';
 import type { Chart, ChartChoice, ChartFeed } from './chart.ts';
@@ -45,11 +46,17 @@ export class LocalFeed implements ChartFeed, CacheUser {
 
   /** The current chart, or for a resource that pins a version, the newest snapshot that matches the pin. */
   choose(pin?: string): ChartChoice {
-    if (pin === undefined) return this.current;
-    if (this.pinned.size > MAX_PINS) this.pinned.clear();
-    const choice = this.pinned.get(pin) ?? this.chooseAmongSnapshots(pin);
-    this.pinned.set(pin, choice);
-    return choice;
+    return pin === undefined
+      ? this.current
+      : this.remembered(`pin ${pin}`, () => this.chooseAmongSnapshots(pin, this.options.range));
+  }
+
+  chooseAny(range: string): ChartChoice {
+    return this.remembered(`any ${range}`, () => this.chooseAmongSnapshots(range, undefined));
+  }
+
+  get newestVersion(): string {
+    return this.current.chart.version;
   }
 
   /** The exact snapshot that a release was made from, if it is still in the cache. */
@@ -79,9 +86,16 @@ export class LocalFeed implements ChartFeed, CacheUser {
     if (this.recalled.delete(digest)) this.options.onChange();
   }
 
+  private remembered(key: string, choose: () => ChartChoice): ChartChoice {
+    if (this.pinned.size > MAX_PINS) this.pinned.clear();
+    const choice = this.pinned.get(key) ?? choose();
+    this.pinned.set(key, choice);
+    return choice;
+  }
+
   /** A resource that is pinned to the version from before an edit keeps using that version's snapshot. */
-  private chooseAmongSnapshots(pin: string): ChartChoice {
-    const { cache, source, range } = this.options;
+  private chooseAmongSnapshots(pin: string, range: VersionRange | undefined): ChartChoice {
+    const { cache, source } = this.options;
     const pickFrom = (snapshots: Ready[]): ChartChoice => {
       const versions = snapshots.map(({ chart }) => chart.version);
       const picked = pickVersion(versions, { pin, range, source: source.path });

@@ -11,7 +11,7 @@ import type { Mask } from '../redact/mask.ts';
 import type { ActionResult } from '../release/action.ts';
 import { explainError } from '../release/helm-errors.ts';
 import { desiredConfigsOf, objectsOfRecords, releaseMaskOf } from '../release/mask.ts';
-import type { ActionInput } from './action-input.ts';
+import { secretScopeOf, type ActionInput } from './action-input.ts';
 
 /** What a failed helm command did. */
 export interface Diagnosis extends Pick<Failure, 'reason' | 'message' | 'cause'> {
@@ -76,7 +76,7 @@ export async function maskFor(
     if (record) records.push(record);
   }
   return releaseMaskOf({
-    ...context.watchContext,
+    ...secretScopeOf({ context, observation }),
     resource: context.resource,
     configs: [...desiredConfigsOf(observation), ...records.map(({ config = {} }) => ({ values: config }))],
     objects: [...(await objectsOfRecords(records)), ...(more.objects ?? [])],

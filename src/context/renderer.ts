@@ -1,27 +1,37 @@
 import type { ObjectRef } from '../api/status.ts';
-import { GuardedAccess } from '../guard/helm-access.ts';
+import type { Chart } from '../charts/chart.ts';
+import { GuardedAccess, type AccessOptions } from '../guard/helm-access.ts';
 import { NamespaceLimit, type ChartReach } from '../guard/namespaces.ts';
-import type { PreviewedRecord, RenderOptions } from '../helm/commands.ts';
+import type { Invocation, PreviewedRecord, RenderOptions } from '../helm/commands.ts';
 import { HelmError } from '../helm/errors.ts';
+import { lastGoodOf } from '../helm/history.ts';
+import { NotYet, untilDone } from '../kube/until.ts';
 import { inventoryOf, type ReleaseScope } from '../objects/live.ts';
+import { recallChart } from '../release/chart-selection.ts';
 import { renderOptionsOf, type Payload } from '../release/desired.ts';
 import { causeOf } from '../release/helm-errors.ts';
-import type { Observation } from '../release/observation.ts';
+import { recreatedKindsOf, type Observation } from '../release/observation.ts';
 import type { Resource } from '../release/resource.ts';
 import { finalValues } from '../values/layers.ts';
 import type { Watch } from '../watches/watch.ts';
 import { releaseScopeOf, type ActionInput } from './action-input.ts';
-import { runHelm } from './run-helm.ts';
+import type { Services, WatchContext } from './context.ts';
+import { capabilitiesOf, runHelm } from './run-helm.ts';
+
+/** What rendering needs of the operator, or of `chartwright diff`. */
+export interface RenderTools extends Pick<WatchContext, 'charts' | 'useChart' | 'knownKeys'> {
+  services: Pick<Services, 'helm' | 'client' | 'discovery' | 'records'>;
+  run: <Result>(access: GuardedAccess, helm: (invocation: Invocation) => Promise<Result>) => Promise<Result>;
+}
 
 /** Renders the desired release without changing anything, within the namespaces that it may use. */
 export class Renderer {
   readonly namespaces: NamespaceLimit;
 
-  /** `preview` runs helm. The chart's files must stay in the cache while this object is in use. */
   constructor(
     private readonly observation: Observation,
     readonly scope: ReleaseScope,
-    private readonly preview: (options: RenderOptions, access: GuardedAccess) => Promise<PreviewedRecord>,
+    readonly tools: RenderTools,
   ) {
     const { watch, resource, live } = observation;
     const objects = live?.deployed.objects.map(({ ref }) => ref);
@@ -30,25 +40,58 @@ export class Renderer {
 
   static of(input: ActionInput): Renderer {
     const { context, observation } = input;
-    return new Renderer(observation, releaseScopeOf(context), (options, access) =>
-      runHelm(input, access, (invocation) => context.services.helm.preview({ ...invocation, ...options })),
+    const run: RenderTools['run'] = (access, helm) => runHelm(input, access, helm);
+    return new Renderer(observation, releaseScopeOf(context), {
+      ...context.watchContext,
+      services: context.services,
+      run,
+    });
+  }
+
+  /** Without `accept`, for a helm run that may only read. */
+  access(accept?: AccessOptions['accept']): GuardedAccess {
+    const recreated = recreatedKindsOf(this.observation, this.observation.desired.payload?.chart.version);
+    return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces, recreated, accept });
+  }
+
+  /** The manifest and hooks of a first install of any chart, in which `lookup` finds nothing. */
+  async template(chart: Chart, options: Omit<RenderOptions, 'chartPath'>): Promise<string> {
+    const { services, useChart, run } = this.tools;
+    const given = { ...(await capabilitiesOf(services)), ...options, chartPath: chart.path };
+    return useChart(chart, () =>
+      run(this.access(), (invocation) => services.helm.template({ ...invocation, ...given })),
     );
   }
 
-  /** For a helm run that may only read. */
-  access(): GuardedAccess {
-    return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces });
+  /** The chart of the last good revision, if it can still be had. */
+  async deployedChart(): Promise<Chart | undefined> {
+    const inputs = lastGoodOf(this.observation.history)?.inputs;
+    return (
+      inputs &&
+      untilDone(() => {
+        const { chart, missingFiles } = recallChart(this.tools.charts, inputs);
+        return missingFiles?.provisional
+          ? Promise.reject(new NotYet(`chart version ${inputs.chartVersion}`))
+          : Promise.resolve(chart);
+      })
+    );
   }
 
   render(): Promise<PreviewedRecord> {
     return this.preview(renderOptionsOf(this.observation.desired.payload as Payload), this.access());
   }
 
+  private preview(options: RenderOptions, access: GuardedAccess): Promise<PreviewedRecord> {
+    const { services, useChart, run } = this.tools;
+    const { chart } = this.observation.desired.payload as Payload;
+    return useChart(chart, () => run(access, (invocation) => services.helm.preview({ ...invocation, ...options })));
+  }
+
   private async renderChartAlone(): Promise<ChartReach> {
     const { scope } = this;
     const payload = this.observation.desired.payload as Payload;
     const access = new GuardedAccess({ scope });
-    const values = finalValues(payload.watchValues, { values: {} });
+    const values = finalValues(payload.watchValues, { layers: [] }, payload.chart.version);
     // A chart that cannot be rendered without a resource's values shows no namespace to be its own.
     const record = await this.preview({ ...renderOptionsOf(payload), values }, access).catch((error: unknown) => {
       if (!(error instanceof HelmError) || causeOf({ message: error.message }) === 'outside') throw error;

@@ -66,7 +66,10 @@ function hasNewerInputs({ context, observation, slot }: ActionInput): boolean {
 }
 
 /** The cluster's version and APIs, which `helm template` does not look up by itself. */
-export async function capabilitiesOf({ client, discovery }: Services): Promise<Capabilities> {
+export async function capabilitiesOf({
+  client,
+  discovery,
+}: Pick<Services, 'client' | 'discovery'>): Promise<Capabilities> {
   const { gitVersion } = await client.read<{ gitVersion: string }>('/version');
   const served = await discovery.all();
   const apiVersions = [...new Set(served.flatMap(({ apiVersion, kind }) => [apiVersion, `${apiVersion}/${kind}`]))];

@@ -3,14 +3,16 @@
 import { APPROVE_ANNOTATION } from '../api/annotations.ts';
 import type { PendingApproval } from '../api/status.ts';
 import { digestOf } from '../formats/json.ts';
-import { lastGoodOf } from '../helm/history.ts';
+import { isBelow } from '../formats/version-range.ts';
+import { lastGoodOf, lastOwnOf, type History } from '../helm/history.ts';
+import type { Revision } from '../helm/revision.ts';
 import { describeAll } from '../objects/manifest.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { Hold, HoldInput } from '../release/action.ts';
 import { attemptOf } from '../release/failure.ts';
 import { followsRollbackTo, isInSync, type Facts } from '../release/observation.ts';
 import { isProtected } from '../watches/kinds.ts';
-import { watchId } from '../watches/watch.ts';
+import { watchId, type Upgrade, type Watch } from '../watches/watch.ts';
 import { refsWith, type Effect } from './plan/effect.ts';
 
 const TOKEN_LENGTH = 12;
@@ -30,8 +32,18 @@ export function tokenOf(subject: unknown): string {
   return digestOf(subject).slice(0, TOKEN_LENGTH);
 }
 
+/** A value that would no longer have an effect, and the most similar path that is new in the chart. */
+export interface LostValue {
+  path: string;
+  nearest: string;
+}
+
 /** What a plan puts at stake. */
-export function pendingApprovalOf(input: HoldInput, plan: Effect[]): PendingApproval {
+export function pendingApprovalOf(
+  input: HoldInput,
+  plan: Effect[],
+  { version, lost = [] }: { version?: string; lost?: LostValue[] } = {},
+): PendingApproval {
   const secretKeys = plan.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
   const objects = refsWith(plan, 'retain', 'unmount', 'delete-claim');
   return {
@@ -40,6 +52,9 @@ export function pendingApprovalOf(input: HoldInput, plan: Effect[]): PendingAppr
     objects: objects.some((ref) => !isSecret(ref) || isProtected(ref, input.watch)) ? objects : [],
     deletesClaims: refsWith(plan, 'delete-claim').length > 0 || undefined,
     secretKeys: secretKeys.length > 0 ? secretKeys : undefined,
+    lostValues: lost.length > 0 ? lost.map(({ path }) => path) : undefined,
+    nearestValues: lost.length > 0 ? lost.map(({ nearest }) => nearest) : undefined,
+    goesBackPast: irreversibleVersionOf(input.watch, input.history, version),
     retry: input.annotations.retry,
   };
 }
@@ -47,12 +62,12 @@ export function pendingApprovalOf(input: HoldInput, plan: Effect[]): PendingAppr
 /** Holds a change that is known to put data at stake, until it is approved. One token approves all that the message names. */
 export function approvalHold(input: HoldInput): Hold | undefined {
   const { pendingApproval: pending, annotations, watch } = input;
-  if (!pending || watch.dataProtection === 'off' || (isInSync(input) && !followsRollbackTo(input))) return undefined;
-  const { token, objects, deletesClaims, secretKeys, retry } = pending;
+  if (!pending || (isInSync(input) && !followsRollbackTo(input))) return undefined;
+  const { token, objects, lostValues, nearestValues, goesBackPast, retry } = pending;
+  const { deletesClaims, secretKeys } = watch.dataProtection === 'off' ? ({} as PendingApproval) : pending;
   if (token !== approvalTokenOf(input) || retry !== annotations.retry || token === annotations.approve)
     return undefined;
   const stopsUsingData = deletesClaims || (watch.dataProtection === 'hold' && objects.length > 0);
-  if (!stopsUsingData && !secretKeys) return undefined;
 
   const outcome = deletesClaims
     ? "If you approve, a StatefulSet's retention policy deletes the claims of the pods that it scales away"
@@ -61,10 +76,18 @@ export function approvalHold(input: HoldInput): Hold | undefined {
     stopsUsingData && `the change would take ${describeAll(objects)} out of the release. ${outcome}`,
     secretKeys &&
       `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, give it in the spec, or list the chart's value, which \`chartwright validate\` names, under generatedValues in watches.yaml. If the key may change, list it under rotatingSecrets`,
-  ];
+    goesBackPast && `the release would go back below version ${goesBackPast}, which may have changed its data`,
+    lostValues &&
+      `these values would no longer have an effect: ${lostValues.map((path, at) => (nearestValues?.[at] ? `${path} (the nearest new one is ${nearestValues[at]})` : path)).join(', ')}. List each under moves in the watch's upgrades, with its new path or null, or correct the spec`,
+  ].filter(Boolean);
+  if (causes.length === 0) return undefined;
   return {
-    reason: stopsUsingData ? 'ApprovalRequired' : 'SecretWouldChange',
-    message: `Nothing has been applied, because ${causes.filter(Boolean).join('. Also, ')}. To go ahead all the same, approve it with:`,
+    reason: lostValues
+      ? 'ValuesWouldBeLost'
+      : stopsUsingData || goesBackPast
+        ? 'ApprovalRequired'
+        : 'SecretWouldChange',
+    message: `Nothing has been applied, because ${causes.join('. Also, ')}. To go ahead all the same, approve it with:`,
     approval: { pending, command: approvalCommandOf(input, token) },
     stalled: true,
     blocksRollout: true,
@@ -76,4 +99,13 @@ export function approvalCommandOf({ resource: { metadata }, watch }: Facts, toke
   const namespace = metadata.namespace ? ` --namespace ${metadata.namespace}` : '';
   const resource = `${watchId(watch).toLowerCase()}/${metadata.name}`;
   return `kubectl annotate --overwrite${namespace} ${resource} ${APPROVE_ANNOTATION}=${token}`;
+}
+
+/** The version with `rollback: false` that going to `version` would go back past. A failed upgrade may have run it too. */
+export function irreversibleVersionOf(watch: Watch, history: History, version: string | undefined): string | undefined {
+  const tried = history.slice(Math.max(0, history.indexOf(lastOwnOf(history) as Revision)));
+  const isCrossed = ({ to }: Upgrade): boolean =>
+    isBelow(version ?? '', to) &&
+    tried.some(({ inputs }) => !!inputs?.chartVersion && !isBelow(inputs.chartVersion, to));
+  return watch.upgrades.findLast((entry) => !entry.rollback && isCrossed(entry))?.to;
 }

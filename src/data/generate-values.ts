@@ -1,10 +1,11 @@
 import { Refusal } from '../api/reasons.ts';
 import type { ObjectRef } from '../api/status.ts';
+import type { Chart } from '../charts/chart.ts';
 import { releaseScopeOf, writerOf, type ActionInput } from '../context/action-input.ts';
 import { diagnose, failureResult } from '../context/diagnose.ts';
 import { Renderer } from '../context/renderer.ts';
-import { capabilitiesOf, runHelm } from '../context/run-helm.ts';
 import { valueAt } from '../formats/json.ts';
+import { HelmError } from '../helm/errors.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
@@ -14,9 +15,11 @@ import { identityOf, loadManifest, type ManifestObject } from '../objects/manife
 import { claimsOf } from '../objects/owned-claims.ts';
 import { isSecret, secretDataIn } from '../redact/secret-data.ts';
 import type { ActionResult } from '../release/action.ts';
-import { renderOptionsOf, type Payload } from '../release/desired.ts';
-import { drawValue, generatedSecretNameOf, givenTextAt, placeholderFor } from '../values/generated.ts';
+import type { Payload } from '../release/desired.ts';
+import { drawValue, generatedSecretNameOf, givenTextAt, placeholderFor, valuesWith } from '../values/generated.ts';
+import { merge, mergeAll } from '../values/layers.ts';
 import { isOneOf } from '../watches/kinds.ts';
+import { moveValues } from '../watches/moves.ts';
 import type { GeneratedValue } from '../watches/watch.ts';
 
 /** What tells whether a release already has a password. */
@@ -26,6 +29,8 @@ interface Evidence {
   /** The chart as rendered with a placeholder for each missing value, as text and as objects. */
   text: string;
   rendered: ManifestObject[];
+  /** The same for the deployed chart, if that is another one. It may keep a value under another key. */
+  renderedBefore: ManifestObject[];
 }
 
 /** One key of one Secret in a manifest. */
@@ -55,16 +60,21 @@ export async function generateValues(input: ActionInput): Promise<ActionResult> 
 }
 
 async function gatherEvidence(input: ActionInput): Promise<Evidence> {
-  const { services, watchContext } = input.context;
-  const payload = input.observation.desired.payload as Payload;
-  const good = lastGoodOf(input.observation.history);
-  const given = { ...(await capabilitiesOf(services)), ...renderOptionsOf(payload) };
+  const { desired, history, own } = input.observation;
+  const { chart, values, postRender, watchValues } = desired.payload as Payload;
+  const [renderer, scope, good] = [Renderer.of(input), releaseScopeOf(input.context), lastGoodOf(history)];
   // Without `lookup`, a chart that would reuse its Secret shows where it puts the value that it is given.
-  const text = await watchContext.useChart(payload.chart, () =>
-    runHelm(input, Renderer.of(input).access(), (invocation) => services.helm.template({ ...invocation, ...given })),
-  );
-  const record = good && (await services.records.read(good));
-  return { record, text, rendered: await loadManifest(text, releaseScopeOf(input.context)) };
+  const text = await renderer.template(chart, { values, postRender });
+  const record = good && (await input.context.services.records.read(good));
+  const deployed = good?.inputs?.chart === chart.digest ? undefined : await renderer.deployedChart();
+  const moves = watchValues.rules?.moves ?? [];
+  const placeholders = (own?.notGenerated ?? []).map((entry) => valuesWith(entry.path, placeholderFor(entry)));
+  const renderBefore = (old: Chart): Promise<string | undefined> =>
+    renderer
+      .template(old, { values: merge(record?.config ?? {}, moveValues(mergeAll(placeholders), moves, old.version)) })
+      .catch((error: unknown) => (error instanceof HelmError ? undefined : Promise.reject(error as Error)));
+  const before = deployed && (await renderBefore(deployed));
+  return { record, text, rendered: await loadManifest(text, scope), renderedBefore: await loadManifest(before, scope) };
 }
 
 /** Undefined if the release has no value at that path yet. Throws a `Refusal` if it has one that cannot be found. */
@@ -73,15 +83,17 @@ async function existingValueOf(
   entry: GeneratedValue,
   evidence: Evidence,
 ): Promise<string | undefined> {
-  const { path } = entry;
-  const { record, text, rendered } = evidence;
+  const { path, names = [path] } = entry;
+  const { record, text, rendered, renderedBefore } = evidence;
+  const textIn = (values: unknown): string | undefined => names.map((name) => givenTextAt(values, name)).find(Boolean);
   const scope = releaseScopeOf(input.context);
-  const given = givenTextAt(record?.config, path);
+  const given = textIn(record?.config);
   if (given !== undefined) return given;
 
   const placeholder = placeholderFor(entry);
   const [before, after] = [secretKeysIn(await loadManifest(record?.manifest, scope)), secretKeysIn(rendered)];
   const places = after.filter(({ value }) => value === placeholder);
+  const earlierPlaces = secretKeysIn(renderedBefore).filter(({ value }) => value === placeholder);
   const [storedValues, staying] = [
     new Map(before.map(({ id, value }) => [id, value])),
     new Set(after.map(({ id }) => id)),
@@ -89,12 +101,12 @@ async function existingValueOf(
   // The change that waits may rename the Secret. The password is then under the same key of one that it drops.
   const dropped = before.filter(({ id }) => !staying.has(id));
   const renamed = dropped.filter(({ key }) => places.some((place) => place.key === key));
-  for (const { id, ref, key } of [...places, ...(renamed.length === 1 ? renamed : [])]) {
+  for (const { id, ref, key } of [...earlierPlaces, ...places, ...(renamed.length === 1 ? renamed : [])]) {
     const [found] = await findLive([ref], scope);
     const value = found ? secretDataIn(found.live)[key] : storedValues.get(id);
     if (value) return value;
   }
-  const byDefault = givenTextAt(record?.chart.values, path);
+  const byDefault = textIn(record?.chart.values);
   if (byDefault !== undefined) return byDefault;
 
   // A running release that gains a key and loses none is only now starting to use the value, as when a chart's feature

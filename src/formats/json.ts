@@ -103,3 +103,10 @@ export function toDottedPath(path: JsonPath): string {
   });
   return parts.join('');
 }
+
+/** A copy of a map without the value at a path of keys. */
+export function without(map: JsonObject, [key = '', ...rest]: string[]): JsonObject {
+  const { [key]: value, ...others } = map;
+  if (rest.length === 0) return others;
+  return isJsonObject(value) ? { ...map, [key]: without(value, rest) } : map;
+}

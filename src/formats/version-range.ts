@@ -7,6 +7,8 @@ export interface VersionRange {
   /** Whether the range is a single version, such as `1.2.3`. */
   exact: boolean;
   includes(version: string): boolean;
+  /** Whether all its versions are higher than this one. */
+  startsAbove(version: string): boolean;
 }
 
 /** One term of a range, such as `>=1.2`. */
@@ -50,6 +52,15 @@ export function parseRange(written: string): VersionRange | undefined {
   return {
     text,
     exact: /^v?\d+\.\d+\.\d+/.test(text) && VERSION.test(text),
+    startsAbove(candidate) {
+      const version = parseVersion(candidate);
+      const isTooLow = (comparison: Comparison): boolean =>
+        !!version &&
+        !/<|!/.test(comparison.operator) &&
+        !meets(version, comparison) &&
+        (comparison.operator === '>' || version.compare(comparison.bound) < 0);
+      return alternatives.every((comparisons) => comparisons.some(isTooLow));
+    },
     includes(candidate) {
       const version = parseVersion(candidate);
       return version !== undefined && alternatives.some((comparisons) => meetsAll(version, comparisons));
@@ -136,4 +147,10 @@ function meets(version: SemVer, { operator, bound, numericParts }: Comparison): 
 function partsFixedByCaret(bound: SemVer, numericParts: number): number {
   if (bound.major > 0 || numericParts === 1) return 1;
   return bound.minor > 0 || numericParts === 2 ? 2 : 3;
+}
+
+/** Whether one version is lower than another. It is not if either is invalid. */
+export function isBelow(version: string, other: string): boolean {
+  const [left, right] = [parseVersion(version), parseVersion(other)];
+  return !!left && !!right && left.compare(right) < 0;
 }

@@ -30,7 +30,10 @@ export async function callFunction(input: ActionInput, { name }: FunctionAction)
   const { answers = {} } = observation.functions ?? {};
   let read: KubeObject[] = [];
   try {
-    const [related, objects] = [await readRelated(context), name === 'status' ? await readObjects(input) : undefined];
+    const [related, objects] = [
+      await readRelated(context, observation.watch),
+      name === 'status' ? await readObjects(input) : undefined,
+    ];
     read = [...related, ...(objects ?? [])];
     const shown = (all: KubeObject[]): Json[] => all.map((object) => asArgument(object, input, program.passSecrets));
     const request = stringifyJson({
@@ -57,6 +60,7 @@ export async function callFunction(input: ActionInput, { name }: FunctionAction)
     }
     const stored = nextStoredAnswer(answers[name], {
       ...digests,
+      chartVersion: given.chart.version,
       answer,
       time: new Date().toISOString(),
       mayHoldSecrets: program.passSecrets || undefined,

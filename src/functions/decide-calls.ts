@@ -1,4 +1,5 @@
 import type { Failure } from '../api/status.ts';
+import { lastGoodOf } from '../helm/history.ts';
 import { notBefore, type Hold, type HoldInput, type WaitAction } from '../release/action.ts';
 import { nextTryAt } from '../release/failure.ts';
 import { followsRollbackTo } from '../release/observation.ts';
@@ -19,7 +20,10 @@ export interface FunctionAction {
 /** Whether the values function has yet to answer for the present spec, so that the desired values are not known. */
 export function lacksValuesAnswer(input: HoldInput): boolean {
   const attempt = attemptAt(input, 'values');
-  return attempt !== undefined && attempt !== input.functions?.answers.values?.input;
+  const { input: answered, chartVersion = lastGoodOf(input.history)?.inputs?.chartVersion } =
+    input.functions?.answers.values ?? {};
+  const isForOtherChart = !!chartVersion && chartVersion !== input.desired.payload?.chart.version;
+  return attempt !== undefined && (attempt !== answered || isForOtherChart);
 }
 
 /** The call that must come before an install or an upgrade. */

@@ -12,6 +12,8 @@ const OPERATOR_ANNOTATION = /^(chartwright\.io|helm\.sdk\.operatorframework\.io|
 /** What a function is given, apart from the objects that have to be read for it. */
 export interface FunctionInput {
   resource: object;
+  /** The chart that the release is to have. `values` have the names that it reads. */
+  chart: { name: string; version: string };
   values: JsonObject;
 }
 
@@ -24,16 +26,20 @@ export function functionInputOf(
   name: FunctionName,
 ): (FunctionInput & { digests: CallDigests }) | undefined {
   const program = watch.functions?.[name];
-  const watchValues = desired.payload?.watchValues;
-  if (!program || !own || !watchValues || functions?.related === undefined) return undefined;
+  const { watchValues, chart } = desired.payload ?? {};
+  if (!program || !own || !watchValues || !chart || functions?.related === undefined) return undefined;
   const definition = name === 'values' ? watchValues.settings.valuesFunction : live && [program.command, program.url];
   if (!definition) return undefined;
 
   const spec = isJsonObject(resource.spec) ? resource.spec : {};
-  const written = watch.expose ? { fields: withoutNullFields(spec), values: {} } : { values: spec };
+  const written = watch.expose ? { fields: withoutNullFields(spec), layers: [] } : { layers: [spec] };
   const computed = name === 'status' && answerFor(functions.answers.values, program) ? own.computed : undefined;
   // `overrideValues` often come from environment variables, and may be secret.
-  const values = finalValues({ ...watchValues, over: {} }, { ...(program.passSecrets ? own : written), computed });
+  const values = finalValues(
+    { ...watchValues, over: {} },
+    { ...(program.passSecrets ? own : written), computed },
+    chart.version,
+  );
   const { apiVersion, kind } = resource;
   const { namespace, uid, labels } = resource.metadata;
   const annotations = Object.entries(resource.metadata.annotations ?? {}).filter(
@@ -50,6 +56,7 @@ export function functionInputOf(
   const versions = name === 'status' ? live?.deployed.objects.map(({ summary }) => summary?.resourceVersion) : [];
   return {
     ...input,
+    chart: { name: chart.name, version: chart.version },
     digests: { input: digestOf([definition, input]), objects: digestOf([functions.related, versions]) },
   };
 }

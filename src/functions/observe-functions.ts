@@ -1,5 +1,4 @@
 import type { Wait } from '../api/reasons.ts';
-import type { ReconcileContext } from '../context/context.ts';
 import { digestOf } from '../formats/json.ts';
 import { lastGoodOf, type History } from '../helm/history.ts';
 import { longEnoughToMask, textsIn } from '../redact/secret-texts.ts';
@@ -9,21 +8,10 @@ import { withIntegers } from '../values/layers.ts';
 import type { OwnValues } from '../values/own-values.ts';
 import { readSource, type SourceAccess } from '../values/sources.ts';
 import { ANSWERS_KEY, answersSecretNameOf, parseStoredAnswers } from './answers.ts';
-import { relatedVersionsOf } from './related.ts';
 
 interface Readings {
   watchInputs: WatchInputs;
   history: History;
-}
-
-export async function observeFunctions(
-  context: ReconcileContext,
-  basics: Readings,
-  access: SourceAccess,
-): Promise<FunctionFacts | undefined> {
-  const { state, release } = context;
-  const stored = await readAnswers(basics, { releaseName: release.name, access, known: state.cache.answers });
-  return stored && { ...stored, related: await relatedVersionsOf(context), failures: state.functionFailures ?? {} };
 }
 
 /** Undefined without functions. A release keeps the values of a function that was removed until a rollout reaches it. */

@@ -9,6 +9,7 @@ import type { KubeClient } from '../kube/client.ts';
 import type { Entry } from '../kube/informer.ts';
 import { keyOf, pathOf, type ApiResource, type KubeObject } from '../kube/object.ts';
 import type { RelatedObjects } from '../watches/functions.ts';
+import type { Watch } from '../watches/watch.ts';
 
 const MAX_MATCHES = 100;
 /** Any change may make an object match a selector, so all objects of a cache are one group. */
@@ -33,9 +34,9 @@ interface Selection extends Pick<RelatedObjects, 'name' | 'matchLabels'> {
 }
 
 /** A digest that changes when a related object does. The resource is reconciled again when that happens. */
-export async function relatedVersionsOf(context: ReconcileContext): Promise<string> {
+export async function relatedVersionsOf(context: ReconcileContext, watch: Watch): Promise<string> {
   const versions: unknown[] = [];
-  for (const selection of await selectionsOf(context)) {
+  for (const selection of await selectionsOf(context, watch)) {
     const entries =
       (await cachedEntriesOf(selection, context)) ??
       (await readSelection(selection, context)).map(({ metadata }) => metadata);
@@ -44,9 +45,9 @@ export async function relatedVersionsOf(context: ReconcileContext): Promise<stri
   return digestOf(versions);
 }
 
-export async function readRelated(context: ReconcileContext): Promise<KubeObject[]> {
+export async function readRelated(context: ReconcileContext, watch: Watch): Promise<KubeObject[]> {
   const objects: KubeObject[] = [];
-  for (const selection of await selectionsOf(context)) {
+  for (const selection of await selectionsOf(context, watch)) {
     const found = await readSelection(selection, context);
     if (found.length > MAX_MATCHES)
       throw new Error(`more than ${MAX_MATCHES} ${selection.resource.plural} are related`);
@@ -56,15 +57,13 @@ export async function readRelated(context: ReconcileContext): Promise<KubeObject
 }
 
 /** A kind that the cluster does not serve has no objects. */
-async function selectionsOf({
-  watchContext,
-  services,
-  release,
-  resource: { metadata },
-}: ReconcileContext): Promise<Selection[]> {
+async function selectionsOf(
+  { services, release, resource: { metadata } }: ReconcileContext,
+  watch: Watch,
+): Promise<Selection[]> {
   const fill = (text: string): string => text.replaceAll('{release}', release.name).replaceAll('{name}', metadata.name);
   const selections: Selection[] = [];
-  for (const { name, matchLabels = {}, ...type } of watchContext.watch.functions?.related ?? []) {
+  for (const { name, matchLabels = {}, ...type } of watch.functions?.related ?? []) {
     const resource = await services.discovery.find(type);
     if (!resource) continue;
     selections.push({

@@ -64,7 +64,7 @@ export async function buildGeneratedConfig(
       config.samples.set(`config/samples/${baseName}.yaml`, sampleText(watch, plural, chart));
 
     // Overrides are evaluated with an empty environment, so that every machine generates the same files.
-    const valuesFor = await createValuesBuilder(watch, { helm: loader.helm, environment: {} });
+    const valuesFor = await createValuesBuilder(watch, chart.version, { helm: loader.helm, environment: {} });
     const entry = {
       watch,
       plural,

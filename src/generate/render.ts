@@ -1,12 +1,12 @@
+import { API_SERVER } from '../binaries/programs.ts';
 import { isJsonObject, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary } from '../helm/binary.ts';
 import { runTemplate } from '../helm/template.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { objectsIn } from '../objects/manifest.ts';
-import { API_SERVER } from '../binaries/programs.ts';
 import { withoutNullFields } from '../values/exposed-check.ts';
 import { placeholderFor, valuesWith } from '../values/generated.ts';
-import { finalValues, mergeAll, releaseSettingsOf, watchValuesOf } from '../values/layers.ts';
+import { finalValues, mergeAll, watchValuesOf } from '../values/layers.ts';
 import { evaluateOverrides } from '../values/overrides.ts';
 import { valuesToGenerate } from '../values/own-values.ts';
 import { replaceReferences } from '../values/references.ts';
@@ -47,17 +47,18 @@ export const REFERENCE_PLACEHOLDER = 'Stand-in-for-a-reference-1';
  */
 export async function createValuesBuilder(
   watch: Watch,
+  version: string,
   context: { helm: HelmBinary; environment: NodeJS.ProcessEnv },
 ): Promise<(spec: unknown) => JsonObject> {
-  const shared = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, context), releaseSettingsOf(watch));
+  const shared = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, context));
   return (spec) => {
     const given = replaceReferences(isJsonObject(spec) ? spec : {}, watch.secretRefs, () => REFERENCE_PLACEHOLDER);
     const generated = mergeAll(
       valuesToGenerate(watch, given).map((entry) => valuesWith(entry.path, placeholderFor(entry))),
     );
     const own = watch.expose
-      ? { fields: withoutNullFields(given), values: generated }
-      : { values: mergeAll([given, generated]) };
-    return finalValues(shared, own);
+      ? { fields: withoutNullFields(given), layers: [generated] }
+      : { layers: [given, generated] };
+    return finalValues(shared, own, version);
   };
 }

@@ -20,6 +20,9 @@ import { PATCH_TYPES, readUpTo, type Page } from '../kube/client.ts';
 import { CRDS, type KubeObject } from '../kube/object.ts';
 import { readBody } from '../kube/transport.ts';
 import type { ReleaseScope } from '../objects/live.ts';
+import { belongsTo } from '../objects/owner-references.ts';
+import { isMarkedAsRetained } from '../objects/resource-policy.ts';
+import { isOneOf } from '../watches/kinds.ts';
 import { isAllowedIn, type Write } from './guard.ts';
 import { HelmWrites, type WriteRules } from './helm-writes.ts';
 import type { NamespaceLimit } from './namespaces.ts';
@@ -38,10 +41,12 @@ export interface AcceptedRevision extends WriteRules {
   preparations?: Map<string, () => Promise<void>>;
 }
 
-interface AccessOptions {
+export interface AccessOptions {
   scope: Omit<ReleaseScope, 'owner'>;
   /** What the chart's templates may look up. A run that renders nothing needs no limit. */
   namespaces?: NamespaceLimit;
+  /** The kinds whose objects of this release `lookup` does not find, because they are to be made anew. */
+  recreated?: string[];
   /** Called with a new release record before it is stored. It refuses the revision by throwing. */
   accept?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<AcceptedRevision>;
   /** For an uninstall, which makes no record. With neither, the run only renders. */
@@ -96,7 +101,7 @@ export class GuardedAccess implements HelmAccess {
 
   private async read(request: HelmRequest, { plural, namespace, name }: Target): Promise<HelmResponse> {
     const { accepted } = this;
-    const { namespaces, scope } = this.options;
+    const { namespaces, scope, recreated = [] } = this.options;
     const path = decodeURIComponent(request.path);
     if (!accepted) {
       // Templates are rendered before the record is made. Later reads are helm's own, of the objects in that record.
@@ -106,7 +111,7 @@ export class GuardedAccess implements HelmAccess {
       // Helm lists its own records by their labels, which `lookup` cannot do.
       const listsSecrets = plural === 'secrets' && !request.query?.labelSelector;
       if (!name && (listsSecrets || !allowed.includes('*'))) return this.listAllowed(request, allowed, listsSecrets);
-      if (plural !== 'secrets') return this.forward(request);
+      if (plural !== 'secrets' && recreated.length === 0) return this.forward(request);
     }
     if (this.hidden.has(path)) return failure(404, `${plural} "${name}" not found`);
     const prepare = accepted?.preparations?.get(path);
@@ -120,6 +125,8 @@ export class GuardedAccess implements HelmAccess {
     const live = parseJson(await readBody(response)) as KubeObject;
     if (accepted) this.lastRead = { path, live };
     else this.lookedUp.push(live);
+    const isOwn = belongsTo(live.metadata, scope.release) && !isMarkedAsRetained(live.metadata);
+    if (!accepted && isOwn && isOneOf(live, recreated)) return failure(404, `${plural} "${name}" not found`);
     return { code: 200, json: live };
   }
 

@@ -2,6 +2,7 @@ import { RECORD_LABELS } from '../api/labels.ts';
 import { valueAt } from '../formats/json.ts';
 import { groupOf, type Metadata } from '../kube/object.ts';
 
+export const DIGEST_LENGTH = 32;
 const LABEL_VALUE = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
 
 /** Digests of what a revision was made from. Only `chart` and `values` decide whether to upgrade. */
@@ -13,7 +14,7 @@ export interface Inputs {
   values: string;
   /** The part of the values that came from the resource. */
   spec: string;
-  /** The part of the values that came from watches.yaml. */
+  /** What came from watches.yaml, apart from the chart. It is stored in two labels, of which format 2 has only the first. */
   watchValues: string;
   /** A remote chart's address, version range and pin. Empty for a local chart. */
   source: string;
@@ -64,6 +65,8 @@ export interface Revision {
   secretPaths?: string;
   /** Its notes quote a Secret that the chart has looked up, and that no mask of the release knows. */
   hasSecretNotes?: boolean;
+  /** A staged rollout made it, on a release that was healthy. So its health says something about the change. */
+  isFromRollout?: boolean;
   /** The token with which a user last approved that missing data is created again, empty. */
   recreatedWith?: string;
   /** For our rollback, the revision that it went back to. */
@@ -85,6 +88,11 @@ export type Labels = Record<string, string>;
 
 type LabelName = keyof typeof RECORD_LABELS;
 type LabelReader = (name: LabelName) => string | undefined;
+
+/** Whether a recorded digest of a watch's values stands for these. A part that an older record lacks matches. */
+export function isSameValues(recorded: string, digest: string): boolean {
+  return recorded === digest || recorded === digest.slice(0, DIGEST_LENGTH);
+}
 
 export function readRevision(metadata: Metadata): Revision {
   const { labels = {}, namespace = '', uid, resourceVersion } = metadata;
@@ -116,6 +124,7 @@ export function readRevision(metadata: Metadata): Revision {
     isOutdated: label('outdated') !== undefined,
     secretPaths: origin === 'foreign' ? undefined : label('secretPaths'),
     hasSecretNotes: label('secretNotes') !== undefined,
+    isFromRollout: origin !== 'foreign' && label('rolledOut') !== undefined,
     recreatedWith: label('recreated'),
     restores: origin === 'rollback' ? Number(label('revision')) : undefined,
     mislabelledSecret: hasVersion ? undefined : metadata.name,
@@ -145,7 +154,7 @@ function readInputs(label: LabelReader): Inputs | undefined {
     chartVersion: label('chartVersion')?.replace('_', '+') ?? '',
     values,
     spec: label('spec') ?? '',
-    watchValues: label('watchValues') ?? '',
+    watchValues: (label('watchValues') ?? '') + (label('watchRules') ?? ''),
     source: label('source') ?? '',
     ...(label('exposed') && { isExposed: true }),
   };
@@ -162,12 +171,21 @@ export function deployLabels(
   author: Author,
   revision: Pick<
     Revision,
-    'number' | 'inputs' | 'healthCheck' | 'followUps' | 'isOutdated' | 'secretPaths' | 'hasSecretNotes'
+    | 'number'
+    | 'inputs'
+    | 'healthCheck'
+    | 'followUps'
+    | 'isOutdated'
+    | 'secretPaths'
+    | 'hasSecretNotes'
+    | 'isFromRollout'
   >,
 ): Labels {
+  const isFromRollout = revision.isFromRollout || revision.healthCheck?.staged?.alreadyUnhealthy === false;
   return {
     ...toLabels({
       ...author,
+      rolledOut: isFromRollout ? 'true' : '',
       revision: String(revision.number),
       orphaned: '',
       secretPaths: revision.secretPaths ?? '',
@@ -201,7 +219,8 @@ export function inputLabels(inputs: Inputs | undefined): Labels {
     chartVersion: LABEL_VALUE.test(version) ? version : '',
     values,
     spec,
-    watchValues,
+    watchValues: watchValues.slice(0, DIGEST_LENGTH),
+    watchRules: watchValues.slice(DIGEST_LENGTH),
     source,
     exposed,
   });

@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import type { ChartLibrary } from '../charts/library.ts';
 import { messageOf } from '../formats/errors.ts';
 import type { HelmBinary } from '../helm/binary.ts';
-import { prepareWatch, type PreparedWatch } from '../reconcile/prepare-watch.ts';
+import { feedsOf, prepareWatch, type PreparedWatch } from '../reconcile/prepare-watch.ts';
 import { loadWatches, type LoadedWatches } from '../watches/load.ts';
 import { followWatches } from '../watches/reload.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
@@ -47,7 +47,7 @@ export class Configuration {
   stop(): void {
     this.follower?.stop();
     clearTimeout(this.retry);
-    for (const { charts } of this.watches.values()) charts.stop();
+    for (const feed of [...this.watches.values()].flatMap(feedsOf)) feed.stop();
   }
 
   private reload(loaded: LoadedWatches): void {
@@ -87,7 +87,8 @@ export class Configuration {
       );
     }
     const [kept, dropped] = errors.length > 0 ? [this.watches, next] : [next, this.watches];
-    for (const [id, { charts }] of dropped) if (kept.get(id)?.charts !== charts) charts.stop();
+    const inUse = new Set([...kept.values()].flatMap(feedsOf));
+    for (const feed of [...dropped.values()].flatMap(feedsOf)) if (!inUse.has(feed)) feed.stop();
     if (errors.length > 0) throw new Error(errors.join('\n'));
     for (const warning of warnings) log.warn(warning);
     this.watches = next;

@@ -5,6 +5,8 @@ import { groupOf, type KubeObject } from '../kube/object.ts';
 /** The problem of a running Job. inspect.ts uses it to tell whether a deleted Job had finished. */
 export const UNFINISHED = 'has not finished';
 
+const MANY_RESTARTS = 3;
+
 /** Returns why the object is not healthy, as the end of a sentence that starts with its name, or undefined. */
 type Rule = (object: KubeObject) => string | undefined;
 
@@ -62,6 +64,19 @@ export function podProblemOf(object: KubeObject): string | undefined {
   return phase === 'Failed' ? (reason ?? 'Failed') : undefined;
 }
 
+/** Whether a pod that is not ready keeps restarting, lacks a working node, or runs without ever having failed. */
+export function unreadyStateOf(pod: KubeObject): 'restarting' | 'withoutNode' | 'running' | undefined {
+  const { initContainerStatuses = [], containerStatuses = [] } = (pod.status ?? {}) as PodStatus;
+  const containers = [...initContainerStatuses, ...containerStatuses];
+  // When a node stops answering, Kubernetes changes only the pod's own Ready condition.
+  if (findCondition(pod.status, 'PodScheduled')?.status === 'False' || isTrue(pod, 'ContainersReady'))
+    return 'withoutNode';
+  const restarts = Math.max(0, ...containers.map(({ restartCount = 0 }) => restartCount));
+  if (restarts >= MANY_RESTARTS || containers.some(({ state }) => state?.waiting?.reason === 'CrashLoopBackOff'))
+    return 'restarting';
+  return restarts === 0 && !podProblemOf(pod) && containers.some(({ state }) => state?.running) ? 'running' : undefined;
+}
+
 interface ContainerState {
   reason?: string;
   message?: string;
@@ -70,7 +85,8 @@ interface ContainerState {
 
 interface ContainerStatus {
   name: string;
-  state?: { waiting?: ContainerState; terminated?: ContainerState };
+  restartCount?: number;
+  state?: { running?: object; waiting?: ContainerState; terminated?: ContainerState };
 }
 
 interface PodStatus {

@@ -168,17 +168,22 @@ async function reportOn(known: TrackedObject, context: ObjectContext): Promise<O
 async function healthOf(
   object: TrackedObject,
   { watching }: ObjectContext,
-): Promise<Pick<ObjectReport, 'healthProblem' | 'outdatedPods'>> {
+): Promise<Pick<ObjectReport, 'healthProblem' | 'outdatedPods' | 'pods'>> {
   const { ref, summary, podSelector, jobFailure } = object;
   if (!summary && jobFailure) return { healthProblem: jobFailure };
   if (!summary) return { healthProblem: isPresumedFinishedJob(object) ? undefined : 'does not exist' };
   if (object.classThatWaits) return {};
   const { healthProblem, revisions } = summary;
-  if (!healthProblem || !watching || !podSelector) return { healthProblem };
-  const pods = await unreadyPods(watching, { namespace: ref.namespace, selector: podSelector });
+  if (!healthProblem || !podSelector) return { healthProblem };
+
+  const pods = watching && (await unreadyPods(watching, { namespace: ref.namespace, selector: podSelector }));
+  if (!pods) return { healthProblem, pods: 'unknown' };
+  const states = pods.map(({ state }) => state);
+  const lacksNodes = states.length > 0 && states.every((state) => state === 'withoutNode');
   const failing = pods.find((pod) => pod.problem);
   return {
     healthProblem: failing ? `${healthProblem}; pod ${failing.name}: ${failing.problem}` : healthProblem,
+    pods: lacksNodes ? 'withoutNode' : (['restarting', 'running'] as const).find((state) => states.includes(state)),
     outdatedPods: pods.filter((pod) => isOutdatedPod(pod, { name: ref.name, revisions })),
   };
 }

@@ -5,7 +5,7 @@ import { CachePool } from '../kube/cache-pool.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { groupOf, PODS, type KubeObject } from '../kube/object.ts';
 import type { Subscriber } from '../kube/subscriber.ts';
-import { isTrue, podProblemOf } from './health.ts';
+import { isTrue, podProblemOf, unreadyStateOf } from './health.ts';
 
 /** What the informer cache keeps of a pod that is not Ready. */
 export interface UnreadyPod {
@@ -15,13 +15,13 @@ export interface UnreadyPod {
   labels?: Record<string, string>;
   problem?: string;
   statefulSet?: string;
+  state?: ReturnType<typeof unreadyStateOf>;
 }
 
 const ALL_PODS = 'pods';
 
 /**
- * Watches the pods of a namespace, but only while a workload there is unhealthy. It keeps the unready pods that report
- * a problem or belong to a StatefulSet.
+ * Watches the pods of a namespace, but only while a workload there is unhealthy. It keeps only those that are not ready.
  */
 export function podCaches(options: { client: KubeClient; log: Logger }): CachePool<UnreadyPod> {
   return new CachePool<UnreadyPod>({
@@ -36,7 +36,7 @@ export function podCaches(options: { client: KubeClient; log: Logger }): CachePo
       const statefulSet = ownerReferences?.find(
         ({ kind, apiVersion }) => kind === 'StatefulSet' && apiVersion === 'apps/v1',
       )?.name;
-      return problem || statefulSet ? { name, uid, labels, resourceVersion, problem, statefulSet } : undefined;
+      return { name, uid, labels, resourceVersion, problem, statefulSet, state: unreadyStateOf(pod) };
     },
   });
 }
@@ -56,11 +56,14 @@ export interface PodAccess {
   podIndexes: WeakMap<readonly UnreadyPod[], PodIndex>;
 }
 
+/** Undefined if the pods cannot be watched. */
 export async function unreadyPods(
   { pods: pool, subscriber, podIndexes }: PodAccess,
   { namespace, selector }: { namespace?: string; selector: LabelSelector },
-): Promise<UnreadyPod[]> {
-  const pods = (await pool.follow({ resource: PODS, namespace, topic: ALL_PODS }, subscriber)).group(ALL_PODS);
+): Promise<UnreadyPod[] | undefined> {
+  const cache = await pool.follow({ resource: PODS, namespace, topic: ALL_PODS }, subscriber);
+  if (!cache.informer.live) return undefined;
+  const pods = cache.group(ALL_PODS);
   const index = podIndexes.get(pods) ?? indexByLabel(pods);
   podIndexes.set(pods, index);
   const [fewest = []] = labelKeysOf(selector.matchLabels)

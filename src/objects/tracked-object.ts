@@ -91,6 +91,8 @@ export interface ObjectReport {
   isExpanding?: boolean;
   /** A health rule says that waiting will not help. */
   hasFailed?: boolean;
+  /** What its unready pods do. It is `withoutNode` if that holds for all of them. Undefined if there is nothing to say. */
+  pods?: UnreadyPod['state'] | 'unknown';
   /** Unready pods of a StatefulSet that run a revision which the StatefulSet no longer uses. */
   outdatedPods?: UnreadyPod[];
   /** JSON pointers to the fields that have drifted. The empty pointer means that the object was deleted. */

@@ -25,10 +25,14 @@ import { ownsClaims } from '../objects/owned-claims.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
-import { followsRollbackTo, type Observation } from '../release/observation.ts';
+import { followsRollbackTo, recreatedKindsOf, type Observation } from '../release/observation.ts';
+import type { Watch } from '../watches/watch.ts';
+import { findLostValues } from './lost-values.ts';
 
 /** A revision that has been checked. */
 export interface CheckedChange extends Revisions {
+  /** With the kinds that `upgrades` recreates in this change. */
+  watch: Watch;
   plan: Effect[];
   pendingApproval: PendingApproval;
   /** Set if the revision must not be applied yet. */
@@ -51,7 +55,12 @@ export async function checkChange(
   renderer: Renderer,
   { verb, before, record, runsHooks, withDryRun }: ChangeRequest,
 ): Promise<CheckedChange> {
-  const { watch, live, status, own, retained } = observation;
+  const { live, status, own, retained } = observation;
+  const { version } = record.chart.metadata;
+  const watch = {
+    ...observation.watch,
+    recreate: [...observation.watch.recreate, ...recreatedKindsOf(observation, version)],
+  };
   const { scope } = renderer;
   const isRollback = verb === 'rollback';
   // A document that is too large to parse cannot be checked. It must not block the way back, though.
@@ -62,7 +71,7 @@ export async function checkChange(
   if (!isRollback) {
     const isKnown = among([...(live?.deployed.objects.map(({ ref }) => ref) ?? []), ...(status.inventory ?? [])]);
     const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
-    await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, own?.values ?? {}]);
+    await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, ...(own?.layers ?? [])]);
     await requireNamespaces(added, scope);
   }
   for (const { ref, object } of allHooks.filter(runs)) {
@@ -88,11 +97,12 @@ export async function checkChange(
     withDryRun: withDryRun || (await needsDryRun(revisions, { watch, scope })),
     renderAgain,
   });
-  const pendingApproval = pendingApprovalOf(observation, plan);
+  const lost = verb === 'upgrade' ? await findLostValues(observation, renderer) : [];
+  const pendingApproval = pendingApprovalOf(observation, plan, { version, lost });
   // A rollback after a failure is never held.
   const hold =
     isRollback && !followsRollbackTo(observation) ? undefined : approvalHold({ ...observation, pendingApproval });
-  return { ...revisions, hooks: allHooks, plan, pendingApproval, hold };
+  return { ...revisions, hooks: allHooks, watch, plan, pendingApproval, hold };
 }
 
 /** Helm would fail halfway. This leaves no revision, and is tried again until somebody has created the namespace. */

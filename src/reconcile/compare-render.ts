@@ -20,7 +20,7 @@ export async function needsNoUpgrade(
   const differences = await differingPaths(record, rendered);
   const hasSameInputs =
     canonicalJson(record.config ?? {}) === canonicalJson(values) && filesOf(record) === filesOf(rendered);
-  // Operator SDK does not upgrade when a changed given shows in no object, so its record may hold older inputs. Then the
+  // Operator SDK does not upgrade when a changed input shows in no object, so its record may hold older inputs. Then the
   // objects and hooks must be exactly equal, since a real change could hide in a hook or in a random field.
   if (!hasSameInputs)
     return differences.length === 0 && changedPaths(await loadHooks(record), await loadHooks(rendered)).length === 0;
@@ -30,9 +30,14 @@ export async function needsNoUpgrade(
   return differences.every((path) => random.has(path) && path !== INCOMPLETE);
 }
 
-async function differingPaths(left: ReleaseRecord, right: ReleaseRecord): Promise<string[]> {
+function differingPaths(left: ReleaseRecord, right: ReleaseRecord): Promise<string[]> {
+  return differencesOf(left.manifest, right.manifest);
+}
+
+/** The places at which two manifests differ, each as the index of its object and a JSON pointer. */
+export async function differencesOf(left: string | undefined, right: string | undefined): Promise<string[]> {
   const yieldIfDue = timeSlices();
-  const [before, after] = [await loadAllObjects(left.manifest), await loadAllObjects(right.manifest)];
+  const [before, after] = [await loadAllObjects(left), await loadAllObjects(right)];
   const paths: string[] = [];
   for (let index = 0; index < Math.max(before.length, after.length); index++) {
     await yieldIfDue();

@@ -16,9 +16,11 @@ import {
   splitManifest,
 } from '../objects/manifest.ts';
 import type { ObjectContext, TrackedObject } from '../objects/tracked-object.ts';
+import { keptValuesOf } from '../release/desired.ts';
 import { releaseMaskOf } from '../release/mask.ts';
 import type { DeployedRevision } from '../release/observation.ts';
 import { statusOf } from '../release/state.ts';
+import { watchWith } from '../values/layers.ts';
 
 const MAX_NOTES_LENGTH = 16_000;
 const HIDDEN_NOTES = 'The notes quote a Secret that the chart has looked up. `helm get notes` shows them';
@@ -30,7 +32,7 @@ export async function loadDeployed(
   computed: JsonObject | undefined,
 ): Promise<{ deployed: DeployedRevision; readDesired?: ObjectContext['readDesired'] }> {
   const { resource, state, watchContext, services } = context;
-  const { watch, values } = watchContext;
+  const { watch } = watchContext;
   const known = state.cache.deployed;
   const hasManifestAsWanted = (known?.manifest !== undefined) === watch.statusManifest;
   if (known && known.uid === revision.uid && hasManifestAsWanted) return { deployed: known };
@@ -64,7 +66,15 @@ export async function loadDeployed(
   const hooks = await refsOf(hookObjects, revision.namespace, services.discovery);
   const all = [...manifestObjects.values(), ...hookObjects];
   const configs = [{ values: record.config ?? {} }];
-  const mask = await releaseMaskOf({ resource, watch, values, computed, configs, objects: all });
+  const values = (revision.inputs && keptValuesOf(watchContext, revision.inputs)) ?? watchContext.values;
+  const mask = await releaseMaskOf({
+    resource,
+    watch: watchWith(watch, values),
+    values,
+    computed,
+    configs,
+    objects: all,
+  });
   const { name, version, appVersion } = record.chart.metadata;
   const deployed: DeployedRevision = {
     uid: revision.uid,

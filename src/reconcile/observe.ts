@@ -1,16 +1,17 @@
 import { readAnnotations } from '../api/annotations.ts';
 import type { Wait } from '../api/reasons.ts';
-import type { ReconcileContext } from '../context/context.ts';
 import { isCrdTerminating } from '../context/terminating.ts';
 import { observeRetained } from '../data/observe-data.ts';
-import { observeFunctions, withComputedValues } from '../functions/observe-functions.ts';
+import { readAnswers, withComputedValues } from '../functions/observe-functions.ts';
+import { relatedVersionsOf } from '../functions/related.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import { RecordTooLarge, type RecordStore } from '../helm/records.ts';
 import { hasCode } from '../kube/api-error.ts';
 import { observeRuns } from '../operations/observe-runs.ts';
+import { afterRunOf } from '../operations/rules/after.ts';
 import { isMadeFrom } from '../release/desired.ts';
 import { releaseOf } from '../release/identity.ts';
-import { isInSync, type Facts } from '../release/observation.ts';
+import { isHealthy, isInSync, type Facts } from '../release/observation.ts';
 import { ownershipOf } from '../release/ownership.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
 import { windowStartOf } from '../rollout/window.ts';
@@ -20,10 +21,11 @@ import type { SourceAccess, SourceText } from '../values/sources.ts';
 import type { Watch } from '../watches/watch.ts';
 import { waitForDependants, waitForDependencies } from './dependencies.ts';
 import type { LoopContext } from './loop-context.ts';
-import { factsWithCharts } from './observe-charts.ts';
+import { factsWithCharts, factsWithValues } from './observe-charts.ts';
 import { readHistory } from './observe-history.ts';
 import { observeLive } from './observe-live.ts';
 import type { BasicReadings } from './rules/facts.ts';
+import { inputsForNewRelease } from './rules/interpret.ts';
 
 /** What was read about a resource. After an error, the facts hold only what could be worked out without the failed read. */
 type Reading = { facts: Facts; historyIsStale: boolean } | { facts: Facts; error: unknown; isHistoryUnknown: boolean };
@@ -47,16 +49,15 @@ export async function observe(context: LoopContext): Promise<Reading> {
   }
 }
 
-async function readFacts(context: ReconcileContext, basics: BasicReadings): Promise<Facts> {
+async function readFacts(context: LoopContext, basics: BasicReadings): Promise<Facts> {
   const { state, services, actor, release, subscriber } = context;
   const { resource, history, watchInputs } = basics;
   const { watch } = watchInputs;
   const storedChart = await readStoredChart(basics, services.records);
   const mayKeepData = isDeleting(resource) && watch.dataProtection !== 'off';
   const crdDeletion = mayKeepData && ((await isCrdTerminating(context)) ?? 'unknown');
-  const factsWith = (own?: OwnValues | Wait): Facts =>
-    factsWithCharts({ ...basics, storedChart, crdDeletion, own, now: Date.now() }, state);
-  const basic = factsWith();
+  const known: BasicReadings = { ...basics, storedChart, crdDeletion };
+  const basic = factsWithCharts({ ...known, now: Date.now() }, state);
   const { annotations, ownership } = basic;
   const runs = await observeRuns(context);
   if (isDeleting(resource))
@@ -68,22 +69,40 @@ async function readFacts(context: ReconcileContext, basics: BasicReadings): Prom
     namespace: release.namespace,
     watching: { pool: services.caches.sources, subscriber },
   };
-  const functions = await observeFunctions(context, basics, access);
-  const own = withComputedValues(await readOwnValues(resource, watch, access, state.cache.sources), functions);
+  const answers = await readAnswers(basics, { releaseName: release.name, access, known: state.cache.answers });
   const retained = await observeRetained(context);
   const good = lastGoodOf(history);
-  const live =
+  const observed =
     good &&
-    (await observeLive(context, good, { ...basic, runs, functions, retained }).catch((error: unknown) => {
-      // Helm can still read such a record, so an upgrade is the way out.
-      const { newest } = factsWith(own);
-      if (error instanceof RecordTooLarge && newest.payload && !isMadeFrom(good, newest.inputs)) return undefined;
-      throw error;
-    }));
-  const current = factsWith(own);
+    (await observeLive(context, good, { ...basic, runs, functions: answers, retained }).catch((error: unknown) =>
+      error instanceof RecordTooLarge ? error : Promise.reject(error as Error),
+    ));
+  const live = observed instanceof RecordTooLarge ? undefined : observed;
+  const isSettled = live !== undefined && isHealthy(live) && !afterRunOf({ ...basic, live, runs });
+
+  const current = await factsWithValues({ ...known, isSettled }, state, {
+    forNewReleases: good ? undefined : inputsForNewRelease(basic, context.watchContext.rollout.planFor(basic.target)),
+    async read(revisionWatch) {
+      const functions = answers && {
+        ...answers,
+        related: await relatedVersionsOf(context, revisionWatch),
+        failures: state.functionFailures ?? {},
+      };
+      const own = await readOwnValues(resource, revisionWatch, access, state.cache.sources);
+      return { own: withComputedValues(own, functions), functions };
+    },
+  });
+  // Helm can still read such a record, so an upgrade is the way out.
+  if (
+    observed instanceof RecordTooLarge &&
+    good &&
+    (!current.newest.payload || isMadeFrom(good, current.newest.inputs))
+  )
+    throw observed;
+
   const window = watch.rollout?.window;
   const windowStart = window && windowStartOf(window, annotations.window, current.now);
-  const facts = { ...current, live, retained, runs, functions, windowStart };
+  const facts = { ...current, live, retained, runs, windowStart };
   // Dependencies delay only an install or an upgrade, so they are not read for a release that is up to date.
   if (isInSync({ history, desired: facts.newest })) return facts;
   return { ...facts, dependencyWait: await waitForDependencies(context, annotations.dependsOn) };

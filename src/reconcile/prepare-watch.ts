@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ChartFeed } from '../charts/chart.ts';
-import type { ChartLibrary } from '../charts/library.ts';
+import type { ChartLibrary, ChartRequest } from '../charts/library.ts';
+import { isBelow } from '../formats/version-range.ts';
 import type { HelmBinary } from '../helm/binary.ts';
-import { releaseSettingsOf, watchValuesOf, type WatchValues } from '../values/layers.ts';
+import { watchValuesOf, type WatchValues } from '../values/layers.ts';
 import { evaluateOverrides } from '../values/overrides.ts';
 import type { Watch } from '../watches/watch.ts';
 
@@ -11,6 +12,8 @@ export interface PreparedWatch {
   watch: Watch;
   charts: ChartFeed;
   values: WatchValues;
+  /** The charts on disk that `through` names, by the `to` of their entry. */
+  stops: Map<string, ChartFeed>;
 }
 
 interface PrepareOptions {
@@ -36,6 +39,34 @@ export async function prepareWatch(
       ? before.values.overrides
       : await evaluateOverrides(watch.overrideValues, { helm, environment });
   const isSameSource = before && isUnchanged('source', 'chartVersion', 'chartCredentials', 'chartPollPeriod', 'verify');
-  const charts = isSameSource ? before.charts : await library.open(watch, onChart);
-  return { watch, charts, values: watchValuesOf(watch, overrides, releaseSettingsOf(watch)) };
+  const opened: ChartFeed[] = [];
+  const open = async (request: ChartRequest): Promise<ChartFeed> => {
+    opened.push(await library.open({ ...request, chartPollPeriod: watch.chartPollPeriod }, onChart));
+    return opened.at(-1) as ChartFeed;
+  };
+  try {
+    const stops = new Map<string, ChartFeed>();
+    for (const { to, through } of watch.upgrades) {
+      if (!through || !('source' in through)) continue;
+      const feed = await open(through);
+      if (!isBelow(feed.newestVersion ?? '', to))
+        throw new Error(
+          `the chart that upgrades to ${to} go through has the version ${feed.newestVersion}, which is not below that`,
+        );
+      stops.set(to, feed);
+    }
+    return {
+      watch,
+      charts: isSameSource ? before.charts : await open(watch),
+      values: watchValuesOf(watch, overrides),
+      stops,
+    };
+  } catch (error) {
+    for (const feed of opened) feed.stop();
+    throw error;
+  }
+}
+
+export function feedsOf(prepared: PreparedWatch | undefined): ChartFeed[] {
+  return prepared ? [prepared.charts, ...prepared.stops.values()] : [];
 }

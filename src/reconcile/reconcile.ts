@@ -118,9 +118,16 @@ function reportToRollout(
 }
 
 /** Has the charts and watch values that this release needs stored in the cluster. */
-function keepInputs({ watchContext }: LoopContext, { resource, history, ownership, desired }: Observation): void {
+function keepInputs(
+  { watchContext }: LoopContext,
+  { resource, history, ownership, desired, annotations }: Observation,
+): void {
   const inputs = [...inputsInUse(history), ...(desired.inputs ? [desired.inputs] : [])];
-  watchContext.store.setInUse(keyOf(resource.metadata), ownership.type === 'conflict' ? [] : inputs);
+  watchContext.store.setInUse(
+    keyOf(resource.metadata),
+    ownership.type === 'conflict' ? [] : inputs,
+    annotations.chartVersion !== undefined,
+  );
 }
 
 async function act(

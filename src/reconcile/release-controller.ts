@@ -127,6 +127,7 @@ export class ReleaseController {
       operations: [],
       unavailable: [],
       stalled: [],
+      behind: new Map(),
       queueDepth: 0,
       runningSeconds: [],
       chartSourceFailing: this.prepared.charts.problem !== undefined,
@@ -177,6 +178,8 @@ export class ReleaseController {
 
 function addAlerts(snapshot: KindSnapshot, resource: Resource): void {
   const { namespace = '', name } = resource.metadata;
+  const newer = resource.status?.newerChartVersion;
+  if (newer) snapshot.behind.set(newer, (snapshot.behind.get(newer) ?? 0) + 1);
   snapshot.operations.push(...operationAlertsOf(resource, Date.now()));
   if (findCondition(resource.status, 'Available')?.reason === 'Unhealthy')
     snapshot.unavailable.push({ namespace, name });

@@ -13,13 +13,19 @@ interface ChartAccess extends WatchInputs {
 /** The warnings about a resource's spec under the chart that it is to get. */
 export async function readSpecWarnings(
   { resource: { spec }, desired }: Observation,
-  { watch, values, useChart, knownKeys }: ChartAccess,
+  { watch, useChart, knownKeys }: ChartAccess,
 ): Promise<SpecWarning[]> {
-  const chart = desired.payload?.chart;
-  const needsKeys = chart && !watch.expose && Object.keys(spec ?? {}).length > 0;
+  if (!desired.payload) return [];
+  const { chart, watchValues } = desired.payload;
+  const needsKeys = !watch.expose && Object.keys(spec ?? {}).length > 0;
   // Helm may accept a chart that we cannot parse, and a warning is no reason to fail.
   const keys = needsKeys ? await useChart(chart, () => knownKeys.of(chart)).catch(() => undefined) : undefined;
-  return specWarningsOf(spec, { watch, over: values.over, keys: keys && (await withWatchUses(keys, watch)) });
+  return specWarningsOf(spec, {
+    watch,
+    over: watchValues.over,
+    version: chart.version,
+    keys: keys && (await withWatchUses(keys, watch)),
+  });
 }
 
 /** One event for each reason. */

@@ -23,6 +23,8 @@ export interface KindSnapshot {
   /** The resources whose workloads are not healthy, and those that wait for a person. */
   unavailable: ResourceName[];
   stalled: ResourceName[];
+  /** How many resources may not take the newest version of their chart, by that version. */
+  behind: Map<string, number>;
   queueDepth: number;
   /** How long each running reconcile has taken so far. */
   runningSeconds: number[];

@@ -6,7 +6,7 @@ import type { Failure, InventoryEntry, LastChange, ObjectRef, PendingApproval } 
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { EventText } from '../kube/events.ts';
 import type { Desired } from './desired.ts';
-import type { DeployedRevision, Facts } from './observation.ts';
+import type { DeployedRevision, Facts, Observation } from './observation.ts';
 import type { Resource } from './resource.ts';
 
 /** There is nothing to do now. */
@@ -40,7 +40,7 @@ export interface Hold extends Wait {
 }
 
 /** A staged rollout asks for the holds of the newest change, and the loop for those of the change that is due. */
-export type HoldInput = Facts & { desired: Desired };
+export type HoldInput = Facts & { desired: Desired; failures?: Observation['failures'] };
 
 /** What an action did. Actions change the cluster but not the operator's memory: `nextState` applies their results. */
 export interface ActionResult {

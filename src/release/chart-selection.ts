@@ -1,8 +1,7 @@
-import semver from 'semver';
 import type { Wait } from '../api/reasons.ts';
 import type { Chart, ChartChoice, ChartLookup, ChartVersion } from '../charts/chart.ts';
 import { digestOf } from '../formats/json.ts';
-import { parseRange } from '../formats/version-range.ts';
+import { isBelow, parseRange } from '../formats/version-range.ts';
 import type { Inputs } from '../helm/revision.ts';
 import type { Watch } from '../watches/watch.ts';
 
@@ -90,9 +89,4 @@ function chartVersionOf({ chart, chartVersion }: Inputs): ChartVersion {
 
 function chartInputsOf({ chart, chartVersion, source }: Inputs): ChartSelection['inputs'] {
   return { chart, chartVersion, source };
-}
-
-function isBelow(version: string, other: string): boolean {
-  const [left, right] = [version, other].map((text) => semver.parse(text, true) ?? semver.coerce(text));
-  return !!left && !!right && left.compare(right) < 0;
 }

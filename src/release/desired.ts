@@ -3,9 +3,9 @@ import type { Chart, ChartLookup } from '../charts/chart.ts';
 import { digestOf, type JsonObject } from '../formats/json.ts';
 import type { RenderOptions } from '../helm/commands.ts';
 import type { Inputs, Revision } from '../helm/revision.ts';
-import { withNewFields } from '../values/exposed.ts';
-import { finalValues, type WatchValues } from '../values/layers.ts';
+import { asEarlier, finalValues, type WatchValues } from '../values/layers.ts';
 import type { OwnValues } from '../values/own-values.ts';
+import { MoveConflict } from '../watches/moves.ts';
 import type { PostRender } from '../watches/patches.ts';
 import type { Watch } from '../watches/watch.ts';
 import type { ChartSelection } from './chart-selection.ts';
@@ -15,6 +15,8 @@ export interface WatchInputs {
   watch: Watch;
   charts: ChartLookup;
   values: WatchValues;
+  /** The charts on disk that `through` names, by the `to` of their entry. */
+  stops: Map<string, ChartLookup>;
   /** The watch's values from before an edit of watches.yaml, by digest, for releases that a rollout has not reached. */
   earlierValues: (digest: string) => WatchValues | undefined;
 }
@@ -62,7 +64,15 @@ export function desiredOf(
 ): Desired {
   const { chart, wait, missingFiles } = selection;
   if (!selection.inputs) return { wait };
-  const values = finalValues(watchValues, own);
+  let values: JsonObject;
+  try {
+    values = finalValues(watchValues, own, selection.inputs.chartVersion);
+  } catch (error) {
+    if (!(error instanceof MoveConflict)) throw error;
+    return {
+      wait: { reason: 'InvalidValues', message: `${error.message}. Remove one of them to go on`, stalled: true },
+    };
+  }
   const { postRender } = watchValues.settings;
   const inputs: Inputs = {
     ...selection.inputs,
@@ -78,27 +88,33 @@ export function desiredOf(
   };
 }
 
-/**
- * For a release that a rollout has not reached: today's spec on the chart and the watch's values of `earlier`. A
- * resource that has its own chart keeps that one, so only the watch's values are earlier ones.
- */
+/** The watch's values of `earlier`, as a release that keeps them gets them. */
+export function keptValuesOf(
+  { values, earlierValues }: Pick<WatchInputs, 'values' | 'earlierValues'>,
+  earlier: Inputs,
+): WatchValues | undefined {
+  const found = earlierValues(earlier.watchValues);
+  return found && asEarlier(found, values, earlier.chartVersion);
+}
+
+/** For a release that a rollout has not reached: today's spec on the chart and the watch's values of `earlier`. */
 export function earlierDesiredOf(
-  { values, earlierValues }: Omit<WatchInputs, 'watch' | 'charts'>,
+  watchValues: WatchValues | undefined,
   { selection, own, earlier, wait }: { selection: ChartSelection; own: OwnValues; earlier: Inputs; wait: Wait },
 ): Desired {
-  const watchValues = earlier.watchValues === values.digest ? values : earlierValues(earlier.watchValues);
   if (!watchValues) {
     // Without the values nothing can be deployed, but the digests still tell whether the release is unchanged.
     const isUnchanged = earlier.spec === own.digest && earlier.chart === selection.inputs?.chart;
     return { inputs: isUnchanged ? earlier : undefined, wait };
   }
-  const settings = {
-    ...watchValues.settings,
-    fields: withNewFields(watchValues.settings.fields, values.settings.fields),
-  };
-  const { inputs, payload } = desiredOf(selection, { ...watchValues, settings }, own);
+  const desired = desiredOf(selection, watchValues, own);
+  if (!desired.inputs) return desired;
   const provisional = wait.provisional || selection.missingFiles?.provisional;
-  return { inputs, payload: provisional ? undefined : payload, wait: selection.wait ?? { ...wait, provisional } };
+  return {
+    ...desired,
+    payload: provisional ? undefined : desired.payload,
+    wait: selection.wait ?? { ...wait, provisional },
+  };
 }
 
 /** Whether the revision was made from that chart and those values, so that an upgrade would change nothing. */

@@ -74,6 +74,8 @@ export interface CallDigests {
 export interface StoredAnswer extends CallDigests {
   answer: Answer;
   time: string;
+  /** The version of the chart that it was told. Without it, that of the release. */
+  chartVersion?: string;
   /** The function had `passSecrets`, so its answer may hold secrets. */
   mayHoldSecrets?: true;
   /** The types of the conditions that earlier answers had and this one has not. */

@@ -2,6 +2,10 @@ import { leavesOf, valueAt } from '../formats/json.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import { forbiddenChangeOf } from '../values/forbidden-changes.ts';
+import type { WatchValues } from '../values/layers.ts';
+import type { ExposedField } from '../watches/expose.ts';
+import { movePath, moveValues } from '../watches/moves.ts';
+import type { Payload } from './desired.ts';
 import { maskedPaths } from './mask.ts';
 import type { Observation } from './observation.ts';
 
@@ -26,12 +30,44 @@ function droppedValuesRefusalOf(
 
 /** Why the exposed fields forbid the upgrade from `record`, the last good revision, to the desired release. */
 export function fieldRefusalOf(observation: Observation, record: ReleaseRecord): string | undefined {
-  const { watch, history, desired } = observation;
+  const {
+    watch,
+    history,
+    desired,
+    watchInputs: { earlierValues },
+  } = observation;
   if (isExposeRemoved(observation)) return droppedValuesRefusalOf(observation, record);
-  return forbiddenChangeOf(watch.expose ?? {}, {
+  const { chart, watchValues } = desired.payload as Payload;
+  const { inputs } = lastGoodOf(history) ?? {};
+  const now = movedFields(watchValues, chart.version);
+  const earlier = movedFields(earlierValues(inputs?.watchValues ?? '') ?? watchValues, record.chart.metadata.version);
+  const fields = Object.entries(watch.expose ?? {}).map(([name, field]): [string, ExposedField] => [
+    name,
+    { ...field, ...now[name] },
+  ]);
+  return forbiddenChangeOf(Object.fromEntries(fields), {
+    earlierPaths: Object.fromEntries(Object.entries(earlier).map(([name, { paths }]) => [name, paths])),
     before: record.config ?? {},
     after: desired.payload?.values ?? {},
     chartDefaults: record.chart.values ?? {},
     isNewSpec: lastGoodOf(history)?.inputs?.spec !== desired.inputs?.spec,
   });
+}
+
+/** Each field's paths and presets in one watch revision, under the names that this version of the chart reads. */
+function movedFields(
+  { settings, rules }: WatchValues,
+  version: string,
+): Record<string, Pick<ExposedField, 'paths' | 'presets'>> {
+  const moves = rules?.moves ?? [];
+  const entries = Object.entries(settings.fields ?? {}).map(([name, { paths, presets }]) => {
+    const moved = Object.entries(presets ?? {}).map(
+      ([choice, values]) => [choice, moveValues(values, moves, version)] as const,
+    );
+    return [
+      name,
+      { paths: paths.flatMap((path) => movePath(path, moves, version)), presets: Object.fromEntries(moved) },
+    ] as const;
+  });
+  return Object.fromEntries(entries);
 }

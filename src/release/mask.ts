@@ -21,6 +21,7 @@ import { dataKeysIn, longEnoughToMask, sensitiveTexts, textsIn } from '../redact
 import { exposedLayers } from '../values/exposed.ts';
 import type { WatchValues } from '../values/layers.ts';
 import { valuesAt } from '../values/references.ts';
+import { moveValues, versionsOf } from '../watches/moves.ts';
 import type { Watch } from '../watches/watch.ts';
 import type { Observation } from './observation.ts';
 import type { Resource } from './resource.ts';
@@ -53,7 +54,7 @@ export async function secretsOf(sources: MaskSources): Promise<string[]> {
   for (const { values, resolved } of configs)
     secrets.push(resolved ?? (await referencedTexts(values, sources)), sensitiveTexts(values));
   // An override is secret only as far as it comes from the environment, which may have been another one earlier.
-  const paths = leavesOf(sources.values.overrides).map(([path]) => path);
+  const paths = leavesOf(underAllNames([sources.values.overrides], sources.values)).map(([[, ...path]]) => path);
   const overrides = [sources.values.overrides, ...configs.map(({ values }) => values)]
     .flatMap((values) => paths.map((path) => valueAt(values, path)))
     .filter(
@@ -85,7 +86,7 @@ export async function objectsOfRecords(records: ReleaseRecord[]): Promise<KubeOb
  */
 async function referencedTexts(config: JsonObject, scope: SecretScope): Promise<string[]> {
   const { resource, watch } = scope;
-  const paths = watch.generatedValues.map(({ path }) => path);
+  const paths = watch.generatedValues.flatMap(({ path, names = [path] }) => names);
   const generated = textsIn(valuesAt(config, paths)).filter((text) => text !== '');
   if (!mayHaveReferences(scope)) return generated;
   const yieldIfDue = timeSlices();
@@ -130,10 +131,11 @@ export function secretPathsOf(values: JsonObject, scope: SecretScope): string[] 
   if (!mayHaveReferences(scope) && watch.generatedValues.length + Object.keys(watch.overrideValues).length === 0)
     return [];
   const layers = writtenLayers(scope);
+  const overrides = underAllNames([scope.values.overrides], scope.values);
   const isWritten = ([path, value]: [JsonPath, Json]): boolean =>
     layers.some(
       (layer) => valueAt(layer, path) !== undefined && canonicalJson(valueAt(layer, path)) === canonicalJson(value),
-    ) && valueAt(scope.values.overrides, path) === undefined;
+    ) && overrides.every((layer) => valueAt(layer, path) === undefined);
   return leavesOf(values)
     .flatMap((leaf) => (isWritten(leaf) ? [] : toPointer(leaf[0])))
     .sort();
@@ -142,7 +144,27 @@ export function secretPathsOf(values: JsonObject, scope: SecretScope): string[] 
 /** The values that somebody wrote into the spec or into watches.yaml, and what a function made of those. */
 function writtenLayers({ resource, values, computed = {} }: SecretScope): Json[] {
   const spec = (resource.spec ?? {}) as JsonObject;
-  return [spec, values.under, values.over, computed, ...exposedLayers(values.settings.fields ?? {}, spec)];
+  return underAllNames(
+    [spec, values.under, values.over, computed, ...exposedLayers(values.settings.fields ?? {}, spec)],
+    values,
+  );
+}
+
+/** The layers as they are, and as each version of the chart gets them. */
+function underAllNames(layers: JsonObject[], { rules }: WatchValues): JsonObject[] {
+  const moves = rules?.moves ?? [];
+  const moved = (layer: JsonObject, version: string): JsonObject[] => {
+    try {
+      return [moveValues(layer, moves, version)];
+    } catch {
+      // No release gets a layer that has a value under two names.
+      return [];
+    }
+  };
+  return layers.flatMap((layer) => [
+    layer,
+    ...(moves.length > 0 ? versionsOf(moves) : []).flatMap((version) => moved(layer, version)),
+  ]);
 }
 
 function mayHaveDocuments({ resource, watch }: SecretScope): boolean {

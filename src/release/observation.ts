@@ -9,9 +9,11 @@ import type {
   RolloutFailure,
 } from '../api/status.ts';
 import type { ChartChoice } from '../charts/chart.ts';
-import type { History } from '../helm/history.ts';
+import { lastGoodOf, type History } from '../helm/history.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import type { Revision } from '../helm/revision.ts';
+import { isCustom } from '../kube/object.ts';
+import { isWorkloadKind } from '../objects/health.ts';
 import type { OutputValues } from '../objects/outputs.ts';
 import type { Owner } from '../objects/owner-references.ts';
 import type { ObjectReport, TrackedObject } from '../objects/tracked-object.ts';
@@ -19,16 +21,18 @@ import type { Mask } from '../redact/mask.ts';
 import type { RolloutDecision } from '../rollout/decision.ts';
 import type { RolloutTarget } from '../rollout/target.ts';
 import type { OwnValues } from '../values/own-values.ts';
+import { upgradesBetween } from '../watches/upgrades.ts';
 import type { DriftPolicy, Watch } from '../watches/watch.ts';
-import type { ChartSelection } from './chart-selection.ts';
 import { isMadeFrom, type Desired, type WatchInputs } from './desired.ts';
 import type { FunctionFacts, Runs, Tests } from './feature-facts.ts';
+import type { NextRevision } from './next-revision.ts';
 import type { ReleaseOwnership } from './ownership.ts';
 import type { Resource } from './resource.ts';
 
 /** What was read from the cluster and the chart cache for one resource. `interpret` turns it into an Observation. */
 export interface Facts {
   now: number;
+  /** With the keys of the watch revision that the release is to have. */
   watch: Watch;
   watchInputs: Pick<WatchInputs, 'values' | 'earlierValues'>;
   /** The status as it was last written. */
@@ -48,15 +52,17 @@ export interface Facts {
   history: History;
   ownership: ReleaseOwnership;
   /** The watch's newest chart, and whether its source is down. */
-  watchChart: { choice: ChartChoice; isSourceDown: boolean };
+  watchChart: { choice: ChartChoice; isSourceDown: boolean; newestVersion?: string };
   /** The watch's newest chart with the watch's values. */
   target: RolloutTarget;
-  /** The chart that the release would get if there were no staged rollout. */
-  newestChart: ChartSelection;
+  /** The watch revision that the release would get if there were no staged rollout. */
+  next: NextRevision;
   /** The release as it would be if there were no staged rollout. */
   newest: Desired;
   /** The resource's own values. Undefined if they cannot be read; `newest.wait` then says why. */
   own?: OwnValues;
+  /** The same under the rules of the watch revision that a rollout may have it keep, if those differ. */
+  kept?: RevisionReading & { digest: string };
   /** Undefined unless the watch has functions. */
   functions?: FunctionFacts;
   /** Set if `depends-on` delays an install, an upgrade or a deletion. */
@@ -67,6 +73,12 @@ export interface Facts {
   runs?: Runs;
   /** The start of the maintenance window that is open, or else of the next one. Undefined if the watch has none. */
   windowStart?: number;
+}
+
+/** What is read for a resource according to the keys of one watch revision. */
+export interface RevisionReading {
+  own: OwnValues | Wait;
+  functions?: FunctionFacts;
 }
 
 /** All that is known about one resource at one moment. The next action and the status are pure functions of it. */
@@ -159,4 +171,20 @@ export function followsRollbackTo({ annotations, ownership }: Facts): boolean {
 export function deadlineOf(revision: Revision, { watch }: Facts): number {
   // Timestamps on release records have whole seconds, and a deadline must never come early.
   return revision.modifiedAt + 1000 + watch.timeout;
+}
+
+/** The kinds that the entries of `upgrades` recreate on the way to a chart version. A failed upgrade may have passed them. */
+export function recreatedKindsOf({ watch, history }: Facts, version: string | undefined): string[] {
+  const entries = [lastGoodOf(history), history.at(-1)].flatMap((each) =>
+    upgradesBetween(watch, each?.inputs?.chartVersion, version),
+  );
+  return entries.flatMap(({ recreate }) => recreate);
+}
+
+/** The reports on the workloads that are not healthy. A custom object may stand for workloads that its controller runs. */
+export function workloadProblemsOf({ reports }: LiveRelease): ObjectReport[] {
+  return reports.filter(
+    ({ object: { ref }, healthProblem, isExpanding }) =>
+      healthProblem && !isExpanding && (isWorkloadKind(ref) || isCustom(ref)),
+  );
 }

@@ -3,6 +3,7 @@ import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../charts/k
 import { canonicalJson, isJsonObject, toDottedPath, type JsonObject } from '../formats/json.ts';
 import { exposedLayers } from '../values/exposed.ts';
 import { mergeAll } from '../values/layers.ts';
+import { moveValues } from '../watches/moves.ts';
 import type { Watch } from '../watches/watch.ts';
 
 const MAX_WARNINGS_OF_A_KIND = 10;
@@ -16,10 +17,13 @@ export interface SpecWarning {
 
 /** Only the spec is looked at, because the keys of a values-from document may be secret. */
 export function specWarningsOf(
-  spec: unknown,
-  { watch, over, keys }: { watch: Watch; over: JsonObject; keys?: KnownKeys },
+  written: unknown,
+  { watch, over: fixed, version, keys }: { watch: Watch; over: JsonObject; version: string; keys?: KnownKeys },
 ): SpecWarning[] {
-  if (!isJsonObject(spec)) return [];
+  if (!isJsonObject(written)) return [];
+  const [spec, over] = watch.expose
+    ? [written, fixed]
+    : [moveValues(written, watch.upgrades, version), moveValues(fixed, watch.upgrades, version)];
   const unknown = (keys && !watch.expose ? findUnknownKeys(spec, keys) : []).map((key): SpecWarning => ({
     reason: 'UnknownValue',
     path: key.path,

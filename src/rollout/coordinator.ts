@@ -109,9 +109,10 @@ function affectedBy(plan: RolloutPlan, before: RolloutPlan | undefined, members:
   const affectedStates: MemberState[] = [];
   if (changed('inputsForNewReleases') || changed('mayHaveEarlierInputs')) affectedStates.push('new', 'blocked');
   if (changed('isProven')) affectedStates.push('inconclusive');
-  const affected = members.filter(({ state }) =>
-    affectsAll ? state !== 'done' && state !== 'skipped' : affectedStates.includes(state),
-  );
+  const affected = members.filter(({ state, trial }) => {
+    if (trial === 'failing') return changed('isUnderWay');
+    return affectsAll ? state !== 'done' && state !== 'skipped' : affectedStates.includes(state);
+  });
   const admittedBefore = new Set(before?.admitted);
   return [...affected.map(({ key }) => key), ...plan.admitted.filter((key) => !admittedBefore.has(key))];
 }

@@ -22,6 +22,8 @@ export interface RolloutDecision {
   /** Set if the release's next upgrade, and any failure of it, belongs to a rollout. */
   staged?: Staging;
   status?: RolloutStatus;
+  /** When the release's part in the rollout changes even if nothing else does. */
+  until?: number;
 }
 
 export interface Staging {
@@ -37,20 +39,30 @@ interface Situation {
   member: Member;
   /** Undefined until every resource of the kind has reported its state. */
   plan?: RolloutPlan;
+  /** What it starts with, if it is new and is not to get the target yet. */
+  forNewRelease?: Inputs;
 }
 
 /** Decides whether one release gets the rollout's target now, or keeps what it has. */
 export function decideRollout(situation: Situation): RolloutDecision {
   const { target, facts, member, plan } = situation;
-  if (member.state === 'done' || member.state === 'skipped') return {};
+  if (member.state === 'skipped') return {};
+  if (member.state === 'done') {
+    // Nothing is rolled back for a late failure, and it is no concern of the rollout once no release waits.
+    const counts = member.trial === 'failing' && (plan?.isUnderWay ?? facts.hasFailedLate);
+    return {
+      status: counts ? { chartVersion: target.chart.version, state: 'Failed' } : undefined,
+      until: facts.trial?.until,
+    };
+  }
   const status = statusOf(situation);
   const running = lastOwnOf(facts.history ?? [])?.inputs;
   const wait = waitOf(situation);
   if (facts.isUnmanaged) return { status };
 
   if (!running) {
-    const inputs = plan?.inputsForNewReleases;
-    if (inputs) return { keep: { inputs, wait, optional: plan.haltedBy.length === 0 }, status };
+    const inputs = situation.forNewRelease;
+    if (inputs) return { keep: { inputs, wait, optional: !plan?.haltedBy.length }, status };
     return !plan || plan.mayHaveEarlierInputs ? { keep: { wait }, status } : {};
   }
   if (!mayTakeTarget(situation, running)) return { keep: { inputs: running, wait }, status };

@@ -19,16 +19,26 @@ export interface RolloutPlan {
   isProven: boolean;
   /** While the rollout is unfinished, new resources are installed from these earlier inputs, and then wait their turn. */
   inputsForNewReleases?: Inputs;
+  /** By the digest of a chart, what a release runs with it. A new resource that stays behind starts with the same. */
+  inputsByChart?: Map<string, Inputs>;
+  /** Some release waits for the change. */
+  isUnderWay?: boolean;
   /** A release that cannot be read may run earlier inputs, so new resources must not get the unproven change yet. */
   mayHaveEarlierInputs?: boolean;
 }
 
 /** Decides which releases of a kind may get the change next. Only success frees a slot or finishes a wave. */
-export function planRollout(members: readonly Member[], policy: RolloutPolicy): RolloutPlan {
-  const isProven = members.some(({ state, health }) => state === 'done' && health === 'healthy');
+export function planRollout(reported: readonly Member[], policy: RolloutPolicy): RolloutPlan {
+  const isUnderWay = reported.some(({ state }) => state === 'waiting');
+  const members = isUnderWay ? withTrials(reported, policy) : reported;
+  const proven = new Set(
+    members.flatMap(({ state, health, target }) => (state === 'done' && health === 'healthy' ? target : [])),
+  );
   // A release that was unhealthy anyway stops mattering once another release has shown that the change works.
-  const finished: MemberState[] = isProven ? ['done', 'skipped', 'inconclusive'] : ['done', 'skipped'];
-  const unfinished = members.filter(({ state }) => !finished.includes(state));
+  const isFinished = ({ state, target }: Member): boolean =>
+    state === 'done' || state === 'skipped' || (state === 'inconclusive' && proven.has(target));
+  const unfinished = members.filter((member) => !isFinished(member));
+  const isProven = proven.size > 0 && unfinished.every(({ state }) => state !== 'inconclusive');
   const inState = (...states: MemberState[]): Member[] => unfinished.filter(({ state }) => states.includes(state));
   const currentWave = unfinished.reduce((lowest, { wave }) => Math.min(lowest, wave), Infinity);
   const slots = slotCount(policy, members.length);
@@ -54,8 +64,29 @@ export function planRollout(members: readonly Member[], policy: RolloutPolicy): 
     blockedBy: blockers.filter(({ wave, state }) => wave === currentWave || HOLDS_SLOT.includes(state)).sort(byKey),
     isProven,
     inputsForNewReleases: isOver ? undefined : previousInputsOf(unfinished),
+    inputsByChart: new Map(members.flatMap(({ previous }) => (previous ? [[previous.chart, previous]] : []))),
+    isUnderWay,
     mayHaveEarlierInputs: !isProven && members.some(({ isHistoryUnknown }) => isHistoryUnknown),
   };
+}
+
+/** Gives each release that is done the state that it counts as, considering how it has fared since. */
+function withTrials(members: readonly Member[], { waves }: RolloutPolicy): Member[] {
+  const soaked = new Set(members.flatMap(({ trial, wave }) => (trial === 'soaked' ? wave : [])));
+  const hasBegun = ({ trial, state }: Member): boolean => state === 'progressing' || (!!trial && trial !== 'stopped');
+  const lastBegun = members.reduce((last, member) => (hasBegun(member) ? Math.max(last, member.wave) : last), 0);
+  return members.map((member): Member => {
+    const { trial, wave } = member;
+    if (!trial || trial === 'soaked') return member;
+    if (trial === 'failing') return { ...member, state: 'failed', previous: undefined };
+    if (trial === 'stopped') return { ...member, state: 'blocked', blockedBy: 'UpgradeStopped' };
+    if (trial === 'pending' || (!soaked.has(wave) && wave >= lastBegun))
+      return { ...member, state: 'progressing', previous: undefined };
+    // In a large fleet some release is always restarting. It takes a slot meanwhile, but holds no later wave.
+    return trial === 'unhealthy'
+      ? { ...member, state: 'progressing', wave: waves.length, previous: undefined }
+      : member;
+  });
 }
 
 /** The inputs from before the change. A healthy release of the last wave has those that were tested most. */

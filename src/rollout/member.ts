@@ -7,7 +7,7 @@ import type { Reason } from '../api/reasons.ts';
 import type { RolloutFailure } from '../api/status.ts';
 import { matchesSelector, type LabelSelector } from '../formats/label-selector.ts';
 import { hasSucceeded, lastOwnOf, lastVerifiedOf, type History } from '../helm/history.ts';
-import type { Inputs, Revision } from '../helm/revision.ts';
+import { isSameValues, type Inputs, type Revision } from '../helm/revision.ts';
 import type { RolloutTarget } from './target.ts';
 
 export type MemberState =
@@ -30,6 +30,21 @@ export type MemberState =
   /** It runs the change, and no health check is pending. */
   | 'done';
 
+/** How a release that is `done` has fared since. It matters only while others wait for the change. */
+export type Trial =
+  /** It has been healthy for `soak`. */
+  | 'soaked'
+  /** Not for that long yet, or its pods have no node, which is not the change's fault. */
+  | 'soaking'
+  /** A run that follows the change has not ended. */
+  | 'pending'
+  /** It is unhealthy, and may yet recover. */
+  | 'unhealthy'
+  /** It keeps restarting, has been unhealthy for `timeout`, or a run that follows the change has failed. */
+  | 'failing'
+  /** It runs a stop on the way to the change, and cannot go on. */
+  | 'stopped';
+
 /** What the rollout needs to know about one resource and its release. */
 export interface ReleaseFacts {
   /** `namespace/name` of the resource. */
@@ -49,7 +64,7 @@ export interface ReleaseFacts {
   nextWindow?: number;
   /** The digest of the chart that it gets instead of the watch's newest: its pin, or a version that was withdrawn. */
   ownChart?: string;
-  /** What it would be given if there were no rollout. */
+  /** What it would be given if there were no rollout, if that can be known without calling a function. */
   desired?: Inputs;
   /** Its objects are healthy, and its own spec has not failed. */
   isHealthy: boolean;
@@ -57,6 +72,10 @@ export interface ReleaseFacts {
   retry?: string;
   /** Its last failure in a rollout, which may be that of an earlier target. */
   failure?: RolloutFailure;
+  /** Undefined unless a rollout made the revision that it runs. `until` is when that changes by itself. */
+  trial?: { state: Trial; until?: number };
+  /** Status says that it counts as failed. */
+  hasFailedLate?: boolean;
 }
 
 /** One release as the gate sees it. */
@@ -69,6 +88,9 @@ export interface Member {
   health: 'failedInRollout' | 'healthy' | 'unhealthy';
   /** Why it cannot go on. Shown to the releases that wait for it. */
   blockedBy?: Reason;
+  /** The key of its own target, which in a wave with `upTo`, or at a stop, is not the watch's. */
+  target: string;
+  trial?: Trial;
   /** The inputs that it ran before the change. A new resource may be installed from these. */
   previous?: Inputs;
   /** Its release records could not be read, so `previous` is missing. */
@@ -78,13 +100,14 @@ export interface Member {
 export function memberOf(facts: ReleaseFacts, target: RolloutTarget, waves: LabelSelector[]): Member {
   const { key, labels, history = [], blockedBy, ownChart } = facts;
   const state = stateOf(facts, target);
-  const wave = waves.findIndex((selector) => matchesSelector(selector, labels));
   // A pin is one resource's choice, and must not spread to new resources.
   const offersInputs = !facts.isUnmanaged && ownChart === undefined;
   return {
     key,
-    wave: wave < 0 ? waves.length : wave,
+    wave: waveOf(waves, labels),
     state,
+    target: target.key,
+    trial: state === 'done' ? facts.trial?.state : undefined,
     health: healthOf(facts, state),
     blockedBy: blockedBy ?? (facts.nextWindow ? 'OutsideWindow' : undefined),
     previous: offersInputs ? lastVerifiedOf(history)?.inputs : undefined,
@@ -92,9 +115,15 @@ export function memberOf(facts: ReleaseFacts, target: RolloutTarget, waves: Labe
   };
 }
 
+/** The index of the first wave whose selector matches, or else that of one more wave. */
+export function waveOf(waves: LabelSelector[], labels: Record<string, string> | undefined): number {
+  const wave = waves.findIndex((selector) => matchesSelector(selector, labels));
+  return wave < 0 ? waves.length : wave;
+}
+
 /** The release's failure on this very target. */
 export function failureOn(target: RolloutTarget, { failure }: ReleaseFacts): RolloutFailure | undefined {
-  return failure?.target === target.key ? failure : undefined;
+  return failure && [target.key, target.keyInFormat2].includes(failure.target) ? failure : undefined;
 }
 
 /** Whether the release runs the target. A change of the watch's values that leaves its values the same needs no upgrade. */
@@ -112,7 +141,8 @@ export function unverifiedAttempt(target: RolloutTarget, facts: ReleaseFacts): R
   const chart = chartFor(target, facts);
   // For a release with its own chart, the target is only the watch's values.
   const changesNothing =
-    chart !== target.chart?.digest && lastVerifiedOf(history)?.inputs?.watchValues === target.watchValues;
+    chart !== target.chart?.digest &&
+    isSameValues(lastVerifiedOf(history)?.inputs?.watchValues ?? '', target.watchValues);
   if (changesNothing) return undefined;
   const lastUpgrade = history.findLastIndex((revision) => revision.origin === 'deploy' && hasSucceeded(revision));
   const candidates = runsTarget(target, facts) ? [lastOwnOf(history)] : history.slice(Math.max(0, lastUpgrade));
@@ -160,5 +190,7 @@ function chartFor(target: RolloutTarget, { ownChart }: ReleaseFacts): string | u
 }
 
 function hasTargetValues(inputs: Inputs | undefined, target: RolloutTarget, { desired }: ReleaseFacts): boolean {
-  return inputs !== undefined && (inputs.watchValues === target.watchValues || inputs.values === desired?.values);
+  return (
+    inputs !== undefined && (isSameValues(inputs.watchValues, target.watchValues) || inputs.values === desired?.values)
+  );
 }

@@ -9,6 +9,8 @@ export interface ValuesChange {
   after: JsonObject;
   /** What the deployed chart uses where it is given no value. */
   chartDefaults: JsonObject;
+  /** The paths of each field in the deployed revision, if they may be others. */
+  earlierPaths?: Record<string, string[][]>;
   /** Whether the resource has changed, and not only the watch. */
   isNewSpec: boolean;
 }
@@ -19,9 +21,12 @@ export interface ValuesChange {
  */
 export function forbiddenChangeOf(fields: ExposedFields, change: ValuesChange): string | undefined {
   for (const [name, field] of Object.entries(fields)) {
-    const pairs = field.paths.map((path) =>
-      [change.before, change.after].map((values) => valueAt(values, path) ?? valueAt(change.chartDefaults, path)),
-    );
+    const earlier = change.earlierPaths?.[name] ?? field.paths;
+    const pairs = field.paths.map((path, index) => {
+      const oldPath = earlier.find((each) => String(each) === String(path)) ?? earlier[index] ?? earlier[0] ?? path;
+      const byDefault = valueAt(change.chartDefaults, oldPath);
+      return [valueAt(change.before, oldPath) ?? byDefault, valueAt(change.after, path) ?? byDefault];
+    });
     const isChanged = (): boolean =>
       pairs.some(([old, next]) => !isSame(field, old, next)) || isNewPreset(field, change);
     if (field.immutable && isChanged())

@@ -3,11 +3,17 @@
 // `fixedValues` and `overrideValues` (overrides.ts). This file merges those layers.
 
 import { digestOf, isJsonObject, mapScalars, setMember, type Json, type JsonObject } from '../formats/json.ts';
+import { isBelow } from '../formats/version-range.ts';
+import type { FunctionProgram, Functions } from '../watches/functions.ts';
+import { moveValues, type VersionMoves } from '../watches/moves.ts';
 import type { PostRender } from '../watches/patches.ts';
-import type { Watch } from '../watches/watch.ts';
-import { exposedLayers, mappingsOf, type FieldMappings } from './exposed.ts';
+import { withAllNames, type Watch } from '../watches/watch.ts';
+import { exposedLayers, mappingsOf, withNewFields, type FieldMappings } from './exposed.ts';
 
-/** The values that a watch in watches.yaml contributes to every release of its kind. */
+/**
+ * All that a watch contributes to the values and manifests of its releases, apart from the chart. With the chart it forms
+ * a watch revision, which is staged, stored and pinned as one value.
+ */
 export interface WatchValues {
   /** `defaultValues`, which the resource's values override. */
   under: JsonObject;
@@ -16,6 +22,9 @@ export interface WatchValues {
   /** The evaluated `overrideValues`, which are part of `over`. */
   overrides: JsonObject;
   settings: ReleaseSettings;
+  /** Undefined as format 2 has stored it. */
+  rules?: ValueRules;
+  /** Its first 32 digits cover all but `rules`. */
   digest: string;
 }
 
@@ -27,16 +36,23 @@ export interface ReleaseSettings {
   valuesFunction?: string;
 }
 
+/** Where a resource's values come from, and which names they have in each version of the chart. */
+export interface ValueRules extends Pick<Watch, 'secretRefs' | 'generatedValues'> {
+  moves: VersionMoves[];
+  valuesFunction?: Omit<FunctionProgram, 'timeout'> & Pick<Functions, 'related'>;
+}
+
 /** The values that come from one resource. */
 export interface ResourceValues {
   /** The exposed fields that it gives, if the watch has `expose`. */
   fields?: JsonObject;
-  values: JsonObject;
+  /** From the lowest precedence. Each may use the names of another chart version. */
+  layers: JsonObject[];
   /** What the values function has last answered. */
   computed?: JsonObject;
 }
 
-export function releaseSettingsOf({ expose, postRender, functions }: Watch): ReleaseSettings {
+function releaseSettingsOf({ expose, postRender, functions }: Watch): ReleaseSettings {
   const program = functions?.values;
   return {
     ...(expose && { fields: mappingsOf(expose) }),
@@ -45,25 +61,78 @@ export function releaseSettingsOf({ expose, postRender, functions }: Watch): Rel
   };
 }
 
-/** Collects a watch's values. `overrides` is its `overrideValues` after evaluation. */
-export function watchValuesOf(
-  { defaultValues, fixedValues }: Pick<Watch, 'defaultValues' | 'fixedValues'>,
-  overrides: JsonObject,
-  settings: ReleaseSettings = {},
-): WatchValues {
-  const over = merge(fixedValues, overrides);
-  const digest = digestOf(hasSettings(settings) ? [defaultValues, over, settings] : [defaultValues, over]);
-  return { under: defaultValues, over, overrides, settings, digest };
+function rulesOf({ secretRefs, generatedValues, upgrades, functions }: Watch): ValueRules {
+  const moves = upgrades.flatMap(({ to, moves }) => (moves.length > 0 ? { to, moves } : []));
+  const { timeout, ...program } = functions?.values ?? {};
+  const valuesFunction = functions?.values && { ...(program as FunctionProgram), related: functions.related };
+  return { secretRefs, generatedValues, moves, valuesFunction };
+}
+
+/** `overrides` is the watch's `overrideValues` after evaluation. */
+export function watchValuesOf(watch: Watch, overrides: JsonObject): WatchValues {
+  const [settings, rules] = [releaseSettingsOf(watch), rulesOf(watch)];
+  return withDigest({
+    under: watch.defaultValues,
+    over: merge(watch.fixedValues, overrides),
+    overrides,
+    settings,
+    rules,
+  });
+}
+
+export function withDigest(values: Omit<WatchValues, 'digest'>): WatchValues {
+  const { under, over, settings, rules } = values;
+  const digest = digestOf(hasSettings(settings) ? [under, over, settings] : [under, over]);
+  return { ...values, digest: rules ? digest + digestOf(rules).slice(0, 16) : digest };
+}
+
+/**
+ * For a release that stays on earlier values, and on the chart `version`. Its resource may already use a field, a
+ * reference or a new name that only the newest watch has. The digest stays, because nothing else changes.
+ */
+export function asEarlier(earlier: WatchValues, newest: WatchValues, version: string): WatchValues {
+  if (earlier.digest === newest.digest || !earlier.rules || !newest.rules) return earlier;
+  const { rules } = earlier;
+  const ahead = newest.rules.moves.filter(({ to }) => isBelow(version, to));
+  const passed = rules.moves.filter(({ to }) => !ahead.some((other) => other.to === to));
+  const moves = [...passed, ...ahead].sort((one, other) => (isBelow(one.to, other.to) ? -1 : 1));
+  const names = withAllNames({ ...rules, secretRefs: [...rules.secretRefs, ...newest.rules.secretRefs] }, moves);
+  const settings = { ...earlier.settings, fields: withNewFields(earlier.settings.fields, newest.settings.fields) };
+  return { ...earlier, settings, rules: { ...rules, ...names, moves } };
+}
+
+/** The watch as it is for a release that has these values. */
+export function watchWith(watch: Watch, { rules }: WatchValues): Watch {
+  if (!rules) return watch;
+  const { secretRefs, generatedValues, valuesFunction } = rules;
+  const { related = watch.functions?.related ?? [], ...program } = valuesFunction ?? {};
+  // A function that the watch no longer has is not called again, and its last answer stays.
+  const values = valuesFunction &&
+    watch.functions?.values && { ...(program as FunctionProgram), timeout: watch.functions.values.timeout };
+  return {
+    ...watch,
+    secretRefs,
+    generatedValues,
+    functions: watch.functions && { ...watch.functions, values, related },
+  };
 }
 
 export function hasSettings(settings: ReleaseSettings): boolean {
   return Object.keys(settings).length > 0;
 }
 
-/** The values to pass to helm: those of the watch merged with those of the resource (`own`). */
-export function finalValues({ under, over, settings }: WatchValues, own: ResourceValues): JsonObject {
+/**
+ * The values to pass to helm: those of the watch merged with those of the resource, under the names that the chart
+ * `version` reads. Throws a `MoveConflict` if one layer has a value under two names.
+ */
+export function finalValues(
+  { under, over, settings, rules }: WatchValues,
+  own: ResourceValues,
+  version: string,
+): JsonObject {
   const computed = settings.valuesFunction ? (own.computed ?? {}) : {};
-  return mergeAll([under, ...exposedLayers(settings.fields ?? {}, own.fields ?? {}), own.values, computed, over]);
+  const layers = [under, ...exposedLayers(settings.fields ?? {}, own.fields ?? {}), ...own.layers, computed, over];
+  return mergeAll(layers.map((layer) => moveValues(layer, rules?.moves ?? [], version)));
 }
 
 /**

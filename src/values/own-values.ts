@@ -96,11 +96,15 @@ export async function resolveOwnValues({
   const generated: JsonObject[] = [];
   const notGenerated: GeneratedValue[] = [];
   for (const entry of valuesToGenerate(watch, given)) {
-    const reference = generatedReferenceOf(releaseName, entry.path);
-    const source = await readSource(reference, access, known?.get(idOf(reference)));
-    sources.set(idOf(reference), source);
-    if (source.text === undefined) notGenerated.push(entry);
-    const text = source.text ?? placeholderFor(entry);
+    let stored: string | undefined;
+    for (const path of entry.names ?? [entry.path]) {
+      const reference = generatedReferenceOf(releaseName, path);
+      const source = await readSource(reference, access, known?.get(idOf(reference)));
+      sources.set(idOf(reference), source);
+      stored ??= source.text;
+    }
+    if (stored === undefined) notGenerated.push(entry);
+    const text = stored ?? placeholderFor(entry);
     resolved.push(text);
     generated.push(valuesWith(entry.path, text));
   }
@@ -110,7 +114,14 @@ export async function resolveOwnValues({
   await yieldIfDue();
   const digest = digestOf(fields ? [fields, values] : values);
   await yieldIfDue();
-  return { fields, values, digest, resolved, sources, notGenerated };
+  return {
+    fields,
+    layers: [...(fields ? [] : [...layers, withTexts]), ...generated],
+    digest,
+    resolved,
+    sources,
+    notGenerated,
+  };
 }
 
 /** The `generatedValues` for which a resource gives no value. */
@@ -119,7 +130,9 @@ export function valuesToGenerate(
   given: JsonObject,
 ): GeneratedValue[] {
   const values = expose ? mergeAll(exposedLayers(expose, given)) : given;
-  return generatedValues.filter(({ path }) => givenTextAt(values, path) === undefined);
+  return generatedValues.filter(({ path, names = [path] }) =>
+    names.every((name) => givenTextAt(values, name) === undefined),
+  );
 }
 
 function idOf({ kind, name, key }: Reference): string {

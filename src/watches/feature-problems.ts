@@ -1,19 +1,32 @@
+import { messageOf } from '../formats/errors.ts';
 import { isJsonObject, type Json, type JsonPath } from '../formats/json.ts';
 import { findExposeProblems } from './expose-problems.ts';
 import { compilePattern, type FieldError } from './field-errors.ts';
 import type { HealthRule } from './health-rules.ts';
+import { moveValues } from './moves.ts';
 import type { Watch } from './watch.ts';
 
 /** The keywords of JSON Schema that the validator lacks. To ignore one would let through what it should refuse. */
 const UNSUPPORTED = /^(\$\w*[rR]ef|if|contains|prefixItems|patternProperties|propertyNames|dependen|unevaluated)/;
 
 /** The checks of a watch that its schema cannot make. */
-export async function findFeatureProblems({ expose, secretRefs, operations, health }: Watch): Promise<FieldError[]> {
+export async function findFeatureProblems(watch: Watch): Promise<FieldError[]> {
+  const { expose, secretRefs, operations, health } = watch;
   return [
+    ...(['defaultValues', 'fixedValues'] as const).flatMap((key) => findMoveConflict(watch, key)),
     ...(expose ? findExposeProblems(expose, secretRefs) : []),
     ...operations.flatMap(({ name, params }) => findParamProblems(params.properties, ['operations', name, 'params'])),
     ...(health ? await findHealthProblems(health) : []),
   ];
+}
+
+function findMoveConflict(watch: Watch, key: 'defaultValues' | 'fixedValues'): FieldError[] {
+  try {
+    for (const { to } of watch.upgrades) moveValues(watch[key], watch.upgrades, to);
+    return [];
+  } catch (error) {
+    return [{ path: [key], message: messageOf(error) }];
+  }
 }
 
 /** `schemas` is a map or a list of schemas. */

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { isCronExpression, isTimeZone } from '../formats/cron.ts';
 import { parseDuration } from '../formats/duration.ts';
-import { parseRange } from '../formats/version-range.ts';
+import { isFullVersion, parseRange } from '../formats/version-range.ts';
 import { parseFieldPath } from './field-path.ts';
 
 // Validators for the types of value in watches.yaml, from which schema.ts builds the schema of a watch.
@@ -136,3 +136,5 @@ export const labelSelector = z.strictObject(
 );
 
 export const chartValues = z.record(z.string(), z.unknown(), 'a map of chart values');
+
+export const exactVersion = parsed('a version, such as 11.0.0', (text) => (isFullVersion(text) ? text : undefined));

@@ -8,17 +8,19 @@ import { isSeq, type Node } from 'yaml';
 import type * as z from 'zod/mini';
 import { messageOf } from '../formats/errors.ts';
 import { valueAt, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
+import { isBelow } from '../formats/version-range.ts';
 import { parseWatchesDocument } from './document.ts';
 import { toExposedFields } from './expose.ts';
 import { findFeatureProblems } from './feature-problems.ts';
+import { ALWAYS_PROTECTED, overlap } from './kinds.ts';
+import { Normaliser } from './normalise.ts';
 import { toOperations } from './operations.ts';
 import type { Patch } from './patches.ts';
 import { ProblemList } from './problem-list.ts';
-import { ALWAYS_PROTECTED, overlap } from './kinds.ts';
-import { Normaliser } from './normalise.ts';
 import { watchSchema, type WatchEntry } from './schema.ts';
 import { resolveSource } from './source.ts';
-import { PLAIN_PASSWORD, watchId, type ChartSource, type Watch } from './watch.ts';
+import { findUpgradeProblems, toUpgrades } from './upgrades.ts';
+import { PLAIN_PASSWORD, watchId, withAllNames, type ChartSource, type Watch } from './watch.ts';
 
 export interface LoadedWatches {
   watches: Watch[];
@@ -126,9 +128,15 @@ async function validateEntry(
   } else if (data?.verify?.provider === 'cosign' && source?.type === 'repository') {
     problems.error([index, 'verify', 'provider'], 'cosign needs an oci:// chart; for a repository, use helm');
   }
-  const watch = data && source && toWatch(data, source, folder);
-  for (const { path: where, message } of watch ? await findFeatureProblems(watch) : [])
-    problems.error([index, ...where], message);
+  if (!data || !source) return { index, validKeys, source };
+  const report = (where: JsonPath, message: string): void => problems.error([index, ...where], message);
+  const upgrades = await toUpgrades(data.upgrades, folder, report);
+  const watch = toWatch(data, { source, upgrades, folder });
+  for (const { path: where, message } of [
+    ...(await findFeatureProblems(watch)),
+    ...findUpgradeProblems(upgrades, watch),
+  ])
+    report(where, message);
   return { index, validKeys, source, watch };
 }
 
@@ -153,17 +161,23 @@ function describeValue(value: Json): string {
   return typeof value === 'string' && /^(true|false)$/.test(text) ? `the text "${text}"` : `"${text}"`;
 }
 
-function toWatch(entry: WatchEntry, source: ChartSource, folder: string): Watch {
+function toWatch(
+  entry: WatchEntry,
+  { source, upgrades: written, folder }: Pick<Watch, 'source' | 'upgrades'> & { folder: string },
+): Watch {
   const { chart, repository, dryRunOption, rollout, patches = [], restartOnChange, ...settings } = entry;
+  const upgrades = written.toSorted((one, other) => (isBelow(one.to, other.to) ? -1 : 1));
+  const generatedValues = settings.generatedValues.map((each) =>
+    Array.isArray(each) ? { path: each, ...PLAIN_PASSWORD } : each,
+  );
   const limit = rollout?.maxConcurrent ?? 1;
   return {
     ...settings,
     source,
     defaultValues: settings.defaultValues as JsonObject,
     fixedValues: settings.fixedValues as JsonObject,
-    generatedValues: settings.generatedValues.map((entry) =>
-      Array.isArray(entry) ? { path: entry, ...PLAIN_PASSWORD } : entry,
-    ),
+    upgrades,
+    ...withAllNames({ ...settings, generatedValues }, upgrades),
     allowNamespaces: [settings.allowNamespaces].flat(),
     expose: settings.expose && toExposedFields(settings.expose),
     postRender: patches.length > 0 || restartOnChange ? { patches: patches as Patch[], restartOnChange } : undefined,

@@ -4,9 +4,10 @@ import type * as z from 'zod/mini';
 import type { JsonPath } from '../formats/json.ts';
 import { isBlank, type WatchesDocument } from './document.ts';
 import { exposeSchema } from './expose.ts';
-import { chartValues, labelValue, sdkText } from './fields.ts';
+import { chartValues, keyPath, labelValue, sdkText } from './fields.ts';
 import type { ProblemList } from './problem-list.ts';
 import { verifySchema } from './schema.ts';
+import { newPath } from './upgrades.ts';
 
 type Schema = z.core.$ZodType;
 
@@ -36,6 +37,7 @@ export class Normaliser {
       if (isBlank(node)) return '';
       if (isScalar(node)) return this.readAsSdk(node, path);
     }
+    if (schema === newPath) return isNode(node) && !isBlank(node) ? this.read(node, keyPath, path) : null;
     // If a blank `verify` or `expose` counted as absent, a mistake in indentation would let unsigned charts or any value
     // through. The empty string fails validation.
     if (!isNode(node) || isBlank(node)) return schema === verifySchema || schema === exposeSchema ? '' : undefined;

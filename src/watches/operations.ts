@@ -18,6 +18,8 @@ export interface Operation {
   onFailure: 'scaleBack' | 'stayDown';
   before: BeforeTrigger[];
   after: AfterTrigger[];
+  /** Whether Ready and a rollout wait for the run that comes after a change. */
+  affectsReady: boolean;
   schedule?: Schedule;
   keep: number;
   /** The folder of watches.yaml, where templates are looked for first. */
@@ -130,6 +132,11 @@ const operation = z
         z.array(field.oneOf('install', 'upgrade', 'chartUpgrade'), 'a list, such as [install]'),
         [],
         'The changes that are followed by a run, once the release is healthy.',
+      ),
+      affectsReady: withDefault(
+        field.flag,
+        true,
+        'Whether Ready and a rollout wait for the run that comes after a change.',
       ),
       schedule: optional(field.cronExpression, 'When to start a run, as in a CronJob.'),
       timeZone: withDefault(field.timeZone, 'UTC', 'The time zone of the schedule.'),

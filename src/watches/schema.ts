@@ -1,13 +1,14 @@
 import * as z from 'zod/mini';
+import * as field from './fields.ts';
 import { DELETION_POLICIES } from '../api/annotations.ts';
 import { exposeSchema } from './expose.ts';
 import { isPointer } from './field-path.ts';
-import * as field from './fields.ts';
 import { optional, withDefault } from './fields.ts';
 import { functionsSchema } from './functions.ts';
 import { healthSchema } from './health-rules.ts';
 import { operationsSchema } from './operations.ts';
 import { patchesSchema } from './patches.ts';
+import { upgradesSchema } from './upgrades.ts';
 import { GENERATED_LENGTHS, PLAIN_PASSWORD } from './watch.ts';
 
 const pointer = z.string('a JSON pointer').check(z.refine(isPointer, 'a JSON pointer, such as /spec/replicas'));
@@ -74,6 +75,14 @@ const window = z.strictObject(
   'a map with schedule and duration',
 );
 
+const wave = z.strictObject(
+  {
+    ...field.labelSelector.shape,
+    upTo: optional(field.exactVersion, 'The highest chart version that this wave and the later ones get.'),
+  },
+  'a label selector: a map with matchLabels or matchExpressions',
+);
+
 const rollout = z.strictObject(
   {
     maxConcurrent: withDefault(
@@ -83,13 +92,18 @@ const rollout = z.strictObject(
     ),
     maxFailures: withDefault(field.wholeNumber(1), 1, 'The rollout halts when this many releases have failed.'),
     waves: withDefault(
-      z.array(field.labelSelector, 'a list of label selectors'),
+      z.array(wave, 'a list of label selectors'),
       [],
       'Label selectors, in the order in which the matching resources are upgraded.',
     ),
+    soak: withDefault(
+      field.duration(0, 'a duration'),
+      '30s',
+      'How long the first releases of each wave must stay healthy before more get the change.',
+    ),
     window: optional(window, 'The maintenance window, outside which no upgrade of a rollout starts.'),
   },
-  'a map with maxConcurrent, maxFailures, waves or window',
+  'a map with maxConcurrent, maxFailures, waves, soak or window',
 );
 
 const output = z
@@ -242,6 +256,7 @@ export const watchSchema = z.strictObject(
       rollout,
       'Apply a change that affects many releases in stages. Without it, all releases change at once.',
     ),
+    upgrades: withDefault(upgradesSchema, [], 'What a release has to do to go past certain versions of the chart.'),
     test: withDefault(field.flag, false, "Run the chart's tests after each install and upgrade."),
     operations: withDefault(operationsSchema, {}, 'Named lists of steps, such as a backup or a restore.'),
     outputs: withDefault(

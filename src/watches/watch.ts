@@ -4,6 +4,7 @@ import type { LabelSelector } from '../formats/label-selector.ts';
 import type { ExposedFields } from './expose.ts';
 import type { Functions } from './functions.ts';
 import type { HealthRule } from './health-rules.ts';
+import { namesOf, type VersionMoves } from './moves.ts';
 import type { Operation } from './operations.ts';
 import type { PostRender } from './patches.ts';
 
@@ -57,6 +58,8 @@ export interface Watch {
   drift: DriftPolicy;
   statusManifest: boolean;
   rollout?: RolloutPolicy;
+  /** Sorted by version. */
+  upgrades: Upgrade[];
   /** The value paths at which `valueFrom` is resolved, each split into keys. `*` matches any one key or index. */
   secretRefs: string[][];
   allowValuesFrom: boolean;
@@ -70,6 +73,8 @@ export interface Watch {
 export interface GeneratedValue {
   /** Split into keys. */
   path: string[];
+  /** Its paths in all versions of the chart, the oldest first, if `moves` rename it. */
+  names?: string[][];
   /** How many characters are drawn. With `base64`, they are letters and digits, which are then encoded. */
   length: number;
   encoding: 'alphanumeric' | 'hex' | 'base64';
@@ -104,7 +109,8 @@ export interface DriftPolicy {
 export interface RolloutPolicy {
   maxConcurrent: { count: number } | { percent: number };
   maxFailures: number;
-  waves: LabelSelector[];
+  waves: (LabelSelector & { upTo?: string })[];
+  soak: number;
   window?: MaintenanceWindow;
 }
 
@@ -120,4 +126,28 @@ export interface Output {
 /** The unique ID of a watch: `Kind.group`. */
 export function watchId({ group, kind }: { group: string; kind: string }): string {
   return group === '' ? kind : `${kind}.${group}`;
+}
+
+/** A reference may stand at any name of a path in `secretRefs`, and a generated value may be given or stored under any. */
+export function withAllNames(
+  { secretRefs, generatedValues }: Pick<Watch, 'secretRefs' | 'generatedValues'>,
+  moves: VersionMoves[],
+): Pick<Watch, 'secretRefs' | 'generatedValues'> {
+  const patterns = secretRefs.flatMap((path) => namesOf(path, moves));
+  return {
+    secretRefs: [...new Map(patterns.map((path) => [JSON.stringify(path), path])).values()],
+    generatedValues: generatedValues.map((entry) => {
+      const names = namesOf(entry.path, moves);
+      return names.length > 1 ? { ...entry, names } : entry;
+    }),
+  };
+}
+
+/** One entry of `upgrades`. It applies to a release that goes from below `to` to that version or above. */
+export interface Upgrade extends VersionMoves {
+  /** What a release runs first: a range in the watch's source, or a chart on disk. */
+  through?: { range: string } | { source: ChartSource };
+  runBefore: string[];
+  recreate: string[];
+  rollback: boolean;
 }

@@ -11,6 +11,7 @@ test.concurrent.for([
   ['tutorial.md', 9],
   ['rollouts.md', 6],
   ['offering.md', 10],
+  ['upgrades.md', 4],
 ])('the commands in %s work and print what the page shows', async ([page, minimumSteps], { onTestFinished }) => {
   const bin = tempFolder();
   for (const [name, file] of Object.entries({ chartwright: tools.chartwright, helm: tools.helm4 })) {

@@ -4,13 +4,13 @@ import { parseAnswer, parseStoredAnswers } from '../../src/functions/answers.ts'
 import { functionInputOf } from '../../src/functions/input.ts';
 import { invoke } from '../../src/functions/invoke.ts';
 import { decide } from '../../src/reconcile/rules/decide.ts';
-import { watchValuesOf } from '../../src/values/layers.ts';
+import { withDigest } from '../../src/values/layers.ts';
 import { tempFolder, until } from '../support/tools.ts';
 import { loadWatch } from '../support/watch.ts';
 import { failure, NEW, NOW, observation, OLD } from './observations.ts';
 
 describe('when the values function is called', () => {
-  const watchValues = watchValuesOf({ defaultValues: {}, fixedValues: {} }, {}, { valuesFunction: 'f' });
+  const watchValues = withDigest({ under: {}, over: {}, overrides: {}, settings: { valuesFunction: 'f' } });
 
   /** The last answer is 10 s old, and was for the same input unless `stored` says otherwise. */
   function decisionFor({ stored, failed, wanted = OLD, ...more }) {

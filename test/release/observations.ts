@@ -20,6 +20,7 @@ export const WATCH = {
   deletionPolicy: 'delete',
   test: false,
   operations: [],
+  upgrades: [],
 };
 
 export function revision(number, status, more = {}) {
@@ -84,7 +85,9 @@ export function observation({
     watch: settings,
     release: { name: 'app', namespace: 'default' },
     target: { chart: {} },
-    newestChart: {},
+    watchChart: {},
+    next: { selection: {} },
+    handledRetry: parsed.retry ?? '',
     resource: { metadata: { name: 'app', generation: 1, finalizers: [FINALIZER], ...metadata } },
     status: {},
     annotations: parsed,

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { isBelow } from '../../src/formats/version-range.ts';
 import { findCondition } from '../../src/formats/conditions.ts';
 import { lastGoodOf } from '../../src/helm/history.ts';
 import { targetKeyOf } from '../../src/rollout/target.ts';
-import { DEFECTS, Model } from './model.ts';
+import { DEFECTS, LATE_DEFECTS, Model } from './model.ts';
 
 const SEED = Number(process.env.MODEL_SEED ?? 1);
 const RUNS = Number(process.env.MODEL_RUNS ?? 300);
@@ -158,7 +159,7 @@ test(
       const selectors = ['0', '1'].map((wave) => ({ matchLabels: { wave } }));
       const model = new Model({
         ...watch,
-        rollout: { maxConcurrent: { count: maxConcurrent }, maxFailures, waves: selectors },
+        rollout: { maxConcurrent: { count: maxConcurrent }, maxFailures, waves: selectors, soak: 0 },
       });
       for (const wave of waves) model.create(wave);
       converge(model);
@@ -195,3 +196,135 @@ test(
     for (const total of Object.values(totals)) expect(total).toBeGreaterThan(RUNS / 2);
   },
 );
+
+const SOAK = 30_000;
+const MIGRATE = {
+  name: 'migrate',
+  before: [],
+  after: ['chartUpgrade'],
+  affectsReady: true,
+  keep: 1000,
+  params: { properties: {}, required: [] },
+};
+const lateScenarios = fc.record({
+  waves: fc.array(fc.nat(2), { minLength: 3, maxLength: 6 }),
+  maxConcurrent: fc.integer({ min: 1, max: 2 }),
+  defect: fc.constantFrom(undefined, ...LATE_DEFECTS),
+  hasStop: fc.boolean(),
+  limitedWave: fc.constantFrom(undefined, 0, 1),
+  events: fc.array(
+    fc.oneof(
+      event(20, 'step'),
+      event(10, 'idle'),
+      event(12, 'time', { ms: fc.constantFrom(1000, 1000, 10_000, 40_000) }),
+      event(2, 'spec'),
+      event(2, 'error', { isHistoryUnknown: fc.boolean(), isLasting: fc.constant(false) }),
+      event(3, 'restart'),
+    ),
+    { maxLength: 120, size: 'max' },
+  ),
+});
+
+test(
+  'a change that fails late stays in its first releases, and none skips a stop or passes upTo',
+  { timeout: 60_000 + RUNS * 100 },
+  () => {
+    const totals = { halts: 0, stops: 0, promotions: 0 };
+    const property = fc.property(lateScenarios, ({ waves, maxConcurrent, defect, hasStop, limitedWave, events }) => {
+      const policy = (upTo) => ({
+        maxConcurrent: { count: maxConcurrent },
+        maxFailures: 1,
+        soak: SOAK,
+        waves: [0, 1].map((wave) => ({
+          matchLabels: { wave: String(wave) },
+          upTo: wave === limitedWave ? upTo : undefined,
+        })),
+      });
+      const model = new Model({
+        operations: [MIGRATE],
+        rollbackOnFailure: true,
+        rollbackOnUnhealthy: true,
+        rollout: policy(),
+      });
+      const apps = waves.map((wave) => model.create(wave));
+      const settle = () => {
+        for (let round = 0; round < 6 * apps.length; round++) {
+          model.runUntilIdle();
+          model.passTime(round % 2 === 0 ? 1000 : SOAK + 2000);
+        }
+        model.runUntilIdle();
+      };
+      const rewrite = (keys) => {
+        model.watch = { ...model.watch, ...keys };
+        model.reload();
+      };
+      const versionOf = (app) => lastGoodOf(model.historyOf(app)).inputs.chartVersion;
+      converge(model);
+
+      model.publishChart();
+      const stop = model.chart.version;
+      model.publishChart(defect);
+      const newest = model.chart.version;
+      const isLimited = (app) => app.wave >= limitedWave && model.watch.rollout.waves[limitedWave].upTo === stop;
+      const reached = new Set();
+      model.onDeploy = (app, { chartVersion }) => {
+        if (chartVersion !== newest) return;
+        expect(isLimited(app), `${app.key} passed upTo`).toBe(false);
+        if (hasStop && !reached.has(app)) {
+          totals.stops++;
+          const good = lastGoodOf(model.historyOf(app));
+          expect([good.inputs.chartVersion, good.healthCheck, good.followUps]).toEqual([stop, undefined, undefined]);
+        }
+        reached.add(app);
+        if (defect)
+          expect(reached.size, 'releases that got a change which fails late').toBeLessThanOrEqual(maxConcurrent);
+      };
+      const upgrades = hasStop
+        ? [{ to: newest, through: { range: stop }, moves: [], runBefore: [], recreate: [], rollback: true }]
+        : [];
+      rewrite({ upgrades, rollout: policy(stop) });
+      const gate = { noteRestart() {}, noteExemptions() {} };
+      for (const each of events) {
+        // The operator sees what the pods do before more time passes, which only takes it a moment.
+        if (each.type === 'time') model.runUntilIdle();
+        play(model, gate, each);
+      }
+      settle();
+      if (!defect) expect(apps.map(versionOf)).toEqual(apps.map((app) => (isLimited(app) ? stop : newest)));
+
+      totals.promotions += Number(apps.some(isLimited));
+      rewrite({ rollout: policy(newest) });
+      settle();
+      if (defect) {
+        totals.halts++;
+        expect(model.coordinator.haltedBy.length).toBeGreaterThan(0);
+        model.publishChart();
+        model.onDeploy = () => {};
+        rewrite({ rollout: policy(undefined) });
+        settle();
+      }
+      expect(apps.filter((app) => isBelow(versionOf(app), model.chart.version))).toEqual([]);
+    });
+    fc.assert(property, { seed: SEED, numRuns: RUNS / 3 });
+    for (const total of Object.values(totals)) expect(total).toBeGreaterThan(RUNS / 10);
+  },
+);
+
+test('a release whose pods have no node halts nothing, however long that lasts', () => {
+  const model = new Model({ rollout: { maxConcurrent: { count: 1 }, maxFailures: 1, waves: [], soak: SOAK } });
+  const apps = [0, 0, 0].map((wave) => model.create(wave));
+  const pass = (...times) => times.forEach((ms) => [model.runUntilIdle(), model.passTime(ms), model.runUntilIdle()]);
+  const upgraded = () => apps.map((app) => model.historyOf(app).at(-1).inputs.chart === model.chart.digest);
+  converge(model);
+  model.publishChart();
+  model.reload();
+  pass(1000, SOAK - 1000);
+  expect(upgraded()).toEqual([true, false, false]);
+  model.block(apps[2], 'DependencyNotReady');
+  pass(2000, 1000, SOAK + 2000);
+  Object.assign(apps[0], { isDrained: true, isQueued: true });
+  pass(3_600_000);
+  model.block(apps[2], undefined);
+  pass(1000);
+  expect([upgraded(), model.coordinator.haltedBy]).toEqual([[true, true, true], []]);
+});

@@ -1,6 +1,11 @@
 // A model of one kind's resources, their Helm releases and the operator process, for model.test.ts. All decisions are made
 // by the operator's own pure functions and its coordinator. Only their surroundings are simulated: the records that helm
 // would write, the health of pods, the work queue and the clock.
+import { newestIn, parseRange } from '../../src/formats/version-range.ts';
+import { followUpLabels } from '../../src/helm/revision.ts';
+import { afterRunOf } from '../../src/operations/rules/after.ts';
+import { followUpsFor } from '../../src/operations/rules/follow-ups.ts';
+import { isHealthy } from '../../src/release/observation.ts';
 import { digestOf } from '../../src/formats/json.ts';
 import { lastGoodOf, nextRevisionNumber } from '../../src/helm/history.ts';
 import { deployLabels, healthCheckLabels, inputLabels, readRevision, rollbackLabels } from '../../src/helm/revision.ts';
@@ -25,6 +30,9 @@ const TIMEOUT = 60_000;
  * With `refused`, it leaves a failed revision. With `unhealthy`, it succeeds, but the pods never become ready.
  */
 export const DEFECTS = ['template', 'refused', 'unhealthy'];
+/** With `crashes`, the pods are ready for three seconds and then keep restarting. With `migration`, the run after a change fails. */
+export const LATE_DEFECTS = ['crashes', 'migration'];
+const CRASHES_AFTER = 3000;
 
 export class Model {
   now = Date.parse('2030-01-01T00:00:00Z');
@@ -47,7 +55,16 @@ export class Model {
       allowNamespaces: [],
       deletionPolicy: 'delete',
     };
-    this.watch = { ...defaults, ...data, releaseName: '{name}', operations: [], ...watch };
+    this.watch = {
+      ...defaults,
+      ...data,
+      releaseName: '{name}',
+      operations: [],
+      upgrades: [],
+      secretRefs: [],
+      generatedValues: [],
+      ...watch,
+    };
     this.publishChart();
     this.editWatchValues();
     this.restart();
@@ -66,7 +83,7 @@ export class Model {
   }
 
   editWatchValues(defect?) {
-    this.values = watchValuesOf({ defaultValues: { fromWatch: this.serial++ }, fixedValues: {} }, {});
+    this.values = watchValuesOf({ ...this.watch, defaultValues: { fromWatch: this.serial++ }, fixedValues: {} }, {});
     this.earlierValues.set(this.values.digest, this.values);
     this.defects.set(this.values.digest, defect);
   }
@@ -88,7 +105,7 @@ export class Model {
   create(wave) {
     const metadata = { namespace: 'n', name: `app-${this.serial++}`, generation: 0, finalizers: [FINALIZER] };
     const resource = { metadata: { ...metadata, labels: { wave: String(wave) }, annotations: {} } };
-    const app = { key: `n/${metadata.name}`, wave, resource, records: [], apiErrors: [] };
+    const app = { key: `n/${metadata.name}`, wave, resource, records: [], runs: [], apiErrors: [] };
     this.apps.set(app.key, app);
     this.editSpec(app);
     return app;
@@ -96,7 +113,7 @@ export class Model {
 
   editSpec(app, defect?) {
     const values = { fromSpec: this.serial++ };
-    app.own = { values, digest: digestOf(values), resolved: [], sources: new Map(), notGenerated: [] };
+    app.own = { layers: [values], digest: digestOf(values), resolved: [], sources: new Map(), notGenerated: [] };
     this.defects.set(app.own.digest, defect);
     const { metadata } = app.resource;
     app.resource = { ...app.resource, metadata: { ...metadata, generation: metadata.generation + 1 } };
@@ -119,7 +136,8 @@ export class Model {
     this.now += ms;
     for (const app of this.apps.values()) {
       // A pod that becomes ready is an event for the operator.
-      const hasNewPods = lastGoodOf(this.historyOf(app))?.modifiedAt === this.now - ms;
+      const age = this.now - lastGoodOf(this.historyOf(app))?.modifiedAt;
+      const hasNewPods = [0, CRASHES_AFTER].some((at) => age > at && age - ms <= at);
       if (hasNewPods || app.timer <= this.now) app.isQueued = true;
     }
   }
@@ -192,34 +210,57 @@ export class Model {
 
   get lookup() {
     const recall = ({ digest }) => ({ state: 'ready', chart: this.charts.get(digest) });
-    return { choose: (pin) => this.choose(pin), recall };
+    const chooseAny = (range) => {
+      const charts = [...this.charts.values()];
+      const version = newestIn(
+        charts.map((chart) => chart.version),
+        [parseRange(range)],
+      );
+      return version
+        ? { state: 'ready', chart: charts.find((chart) => chart.version === version) }
+        : { state: 'unavailable', message: 'none' };
+    };
+    return { choose: (pin) => this.choose(pin), chooseAny, recall };
   }
 
   observe(app, error) {
     const { watch, values, now } = this;
     const charts = this.lookup;
-    const watchInputs = { watch, charts, values, earlierValues: (digest) => this.earlierValues.get(digest) };
+    const watchInputs = {
+      watch,
+      charts,
+      values,
+      stops: new Map(),
+      earlierValues: (digest) => this.earlierValues.get(digest),
+    };
     const history = error?.isHistoryUnknown ? [] : this.historyOf(app);
     const readings = { watchInputs, operatorId: 'us', resource: app.resource, history, now };
     if (error) return factsWithCharts(readings, app.state);
 
     const wait = { reason: app.blocker, message: 'missing' };
-    const facts = factsWithCharts({ ...readings, own: app.blocker === 'SourceMissing' ? wait : app.own }, app.state);
-    const waitsForDependency = app.blocker === 'DependencyNotReady' && !isInSync({ history, desired: facts.newest });
     const good = lastGoodOf(history);
-    return { ...facts, dependencyWait: waitsForDependency ? wait : undefined, live: good && this.liveOf(app, good) };
+    const live = good && this.liveOf(app, good);
+    const runs = watch.operations.length > 0 ? { all: app.runs, isServed: true, uncached: [] } : undefined;
+    const isSettled = !!live && isHealthy(live) && !afterRunOf({ watch, history, runs, resource: app.resource });
+    const own = app.blocker === 'SourceMissing' ? wait : app.own;
+    const facts = factsWithCharts({ ...readings, own, isSettled }, app.state);
+    const waitsForDependency = app.blocker === 'DependencyNotReady' && !isInSync({ history, desired: facts.newest });
+    return { ...facts, dependencyWait: waitsForDependency ? wait : undefined, live, runs };
   }
 
   liveOf(app, revision) {
     const { inputs, number, modifiedAt } = revision;
     // Even good pods take a moment, so that other events can happen while a health check is pending.
-    const isReady = !this.defectsOf(inputs).includes('unhealthy') && this.now > modifiedAt;
+    const defects = this.defectsOf(inputs);
+    const hasCrashed = defects.includes('crashes') && this.now > modifiedAt + CRASHES_AFTER;
+    const isReady = !defects.includes('unhealthy') && this.now > modifiedAt && !hasCrashed && !app.isDrained;
     const deployed = { revision: number, chart: {}, objects: [], hooks: [], mask: (text) => text };
     deployed.leftoversAreHandled = app.leftoversAreHandledAt === number;
     const report = {
       object: { ref: { apiVersion: 'v1', kind: 'Pod', name: 'p' } },
       drift: [],
       healthProblem: isReady ? undefined : 'fails',
+      pods: app.isDrained ? 'withoutNode' : hasCrashed ? 'restarting' : undefined,
     };
     return { deployed, reports: [report], outputs: new Map(), revision };
   }
@@ -230,6 +271,13 @@ export class Model {
 
   perform(app, observation, action) {
     if (action.type === 'fail-health-check') return failHealthCheck(observation, action.revision);
+    if (action.type === 'render-again') return;
+    if (action.type === 'create-runs') {
+      const phase = this.defectsOf(observation.live.revision.inputs).includes('migration') ? 'Failed' : 'Succeeded';
+      app.runs = [...app.runs, ...action.runs.map((run) => ({ ...run, phase, createdAt: this.now }))];
+      if (action.follow) Object.assign(this.recordOf(app, action.follow).labels, followUpLabels([]));
+      return;
+    }
     if (action.type === 'handle-leftovers') {
       app.leftoversAreHandledAt = observation.history.at(-1).number;
       return;
@@ -255,7 +303,10 @@ export class Model {
     if (defects.includes('template')) return () => ({ failure });
     const number = nextRevisionNumber(observation.history);
     const healthCheck = healthCheckFor(observation);
-    const record = this.addRecord(app, deployLabels(this.authorOf(app), { number, inputs, healthCheck }));
+    const record = this.addRecord(
+      app,
+      deployLabels(this.authorOf(app), { number, inputs, healthCheck, followUps: followUpsFor(observation) }),
+    );
     if (!defects.includes('refused')) return () => this.markDeployed(app, record);
     return () => {
       record.labels.status = 'failed';
@@ -279,6 +330,7 @@ export class Model {
     const own = { version, status: 'pending-upgrade', name: app.resource.metadata.name };
     app.records.push({
       name: `sh.helm.release.v1.${own.name}.v${version}`,
+      uid: `${own.name}-${version}`,
       creationTimestamp: new Date(this.now).toISOString(),
       labels: { ...labels, ...own },
     });

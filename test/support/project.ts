@@ -85,6 +85,8 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
       kind,
       chart,
       ...watch,
+      // Only the tests of `soak` should wait for it.
+      ...(watch.rollout && { rollout: { soak: '0s', ...watch.rollout } }),
     }));
     await writeFile(`${file}.new`, stringify(watches, { version: '1.1' }));
     await rename(`${file}.new`, file);

@@ -3,12 +3,12 @@ import { expect, test } from 'vitest';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';
 import { withNewFields } from '../../src/values/exposed.ts';
 import { forbiddenChangeOf } from '../../src/values/forbidden-changes.ts';
-import { finalValues, releaseSettingsOf, watchValuesOf } from '../../src/values/layers.ts';
+import { finalValues, watchValuesOf } from '../../src/values/layers.ts';
 import { specSchemaOf } from '../../src/watches/expose.ts';
 import { findFieldErrors } from '../../src/watches/field-errors.ts';
 import { loadWatch } from '../support/watch.ts';
 
-const valuesOf = (watch) => watchValuesOf(watch, {}, releaseSettingsOf(watch));
+const valuesOf = (watch) => watchValuesOf(watch, {});
 const errorsOf = (fields, spec) =>
   [...findFieldErrors(spec, specSchemaOf(fields))].map(({ path, message }) => `${path.join('.')} ${message}`);
 
@@ -109,7 +109,7 @@ test.each([
     { disk: 4n, copy: { disk: 4n } },
   ],
 ])('layers defaults, presets and fields: case %#', async (fields, values) => {
-  expect(finalValues(valuesOf(await loadWatch(LAYERED)), { fields, values: {} })).toEqual({
+  expect(finalValues(valuesOf(await loadWatch(LAYERED)), { fields, layers: [] }, '1.0.0')).toEqual({
     ...values,
     other: 1n,
     fixed: 1n,

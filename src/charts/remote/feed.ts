@@ -30,6 +30,8 @@ interface RemoteFeedOptions extends Omit<PullOptions, 'policy'> {
 interface Lookup {
   /** The version or range in a resource's chart-version annotation. */
   pin?: string;
+  /** `pin` comes from the watch, and may lie outside its range. */
+  ignoresRange?: boolean;
   /** The exact chart that an existing release was made from. */
   recall?: { digest: string; version: string };
   result: ChartChoice;
@@ -50,6 +52,7 @@ const MAX_OLDER_VERSIONS = 10;
 export class RemoteFeed implements ChartFeed, CacheUser {
   /** Why the last poll could not list the versions or download the newest one. */
   problem: string | undefined;
+  newestVersion: string | undefined;
   private readonly newest: Lookup = { result: LOADING, requestedAt: Infinity };
   private readonly lookups = new Map<string, Lookup>();
   private readonly recalled = new Set<string>();
@@ -77,6 +80,10 @@ export class RemoteFeed implements ChartFeed, CacheUser {
       pin,
       result: checkPin(pin, this.options.range) ?? this.alreadyPulled(pin),
     }));
+  }
+
+  chooseAny(range: string): ChartChoice {
+    return this.lookUp(`any ${range}`, () => ({ pin: range, ignoresRange: true, result: LOADING }));
   }
 
   /**
@@ -162,7 +169,10 @@ export class RemoteFeed implements ChartFeed, CacheUser {
       const usable = await this.orOlderSigned(this.newest, outcome);
       if (this.stopped.signal.aborted) return true;
       const changed = this.storeResult(this.newest, usable);
-      if (changed || problem !== this.problem) this.reportPoll(problem);
+      const picked = await this.puller.pick(undefined, { ignoresRange: true });
+      const before = this.newestVersion;
+      this.newestVersion = typeof picked === 'string' ? picked : undefined;
+      if (changed || problem !== this.problem || before !== this.newestVersion) this.reportPoll(problem);
     }
     for (const lookup of [...this.lookups.values()]) {
       if (!isPoll && lookup.result !== LOADING) continue;
@@ -188,11 +198,11 @@ export class RemoteFeed implements ChartFeed, CacheUser {
   }
 
   /** Finds the chart for one lookup, and downloads it if necessary. */
-  private async resolve({ pin, recall, result }: Lookup): Promise<ChartChoice | Error> {
-    const pinError = pin === undefined ? undefined : checkPin(pin, this.options.range);
+  private async resolve({ pin, ignoresRange, recall, result }: Lookup): Promise<ChartChoice | Error> {
+    const pinError = pin === undefined || ignoresRange ? undefined : checkPin(pin, this.options.range);
     if (pinError) return pinError;
     if (result.state === 'ready' && (recall || this.listError)) return result;
-    const version = recall?.version ?? (await this.puller.pick(pin));
+    const version = recall?.version ?? (await this.puller.pick(pin, { ignoresRange }));
     if (typeof version !== 'string') return this.listError ?? version ?? LOADING;
     const outcome = await this.pullOnce(version);
     if (!outcome)
@@ -209,15 +219,15 @@ export class RemoteFeed implements ChartFeed, CacheUser {
    * version would otherwise stay in use only until a restart.
    */
   private async orOlderSigned(
-    { pin, recall, result }: Lookup,
+    { pin, ignoresRange, recall, result }: Lookup,
     outcome: ChartChoice | Error,
   ): Promise<ChartChoice | Error> {
     if (recall || !(outcome instanceof SignatureError)) return outcome;
-    let version = await this.puller.pick(pin);
+    let version = await this.puller.pick(pin, { ignoresRange });
     for (let tries = 0; tries < MAX_OLDER_VERSIONS && typeof version === 'string'; tries++) {
       // The version in use has been republished without a valid signature. Its signed files stay in use.
       if ('chart' in result && result.chart.version === version) return outcome;
-      version = await this.puller.pick(pin, version);
+      version = await this.puller.pick(pin, { below: version, ignoresRange });
       const older = typeof version === 'string' ? await this.pullOnce(version) : undefined;
       if (!(older instanceof SignatureError)) return older && 'chart' in older ? older : outcome;
     }

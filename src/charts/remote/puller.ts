@@ -71,10 +71,15 @@ export class Puller {
    * Picks the newest listed version that matches the watch's range and `pin`, a resource's own version or range.
    * With `below`, it picks only among older versions than that. Returns undefined until `list` has succeeded once.
    */
-  async pick(pin?: string, below?: string): Promise<string | VersionError | undefined> {
+  async pick(
+    pin?: string,
+    { below, ignoresRange }: { below?: string; ignoresRange?: boolean } = {},
+  ): Promise<string | VersionError | undefined> {
     if (!this.listing) return undefined;
     const { versions } = this.listing;
-    const range = this.options.range ?? (this.hasTagOrDigest ? parseRange(versions[0] ?? '') : undefined);
+    const range =
+      (ignoresRange ? undefined : this.options.range) ??
+      (this.hasTagOrDigest ? parseRange(versions[0] ?? '') : undefined);
     const areTags = this.options.source.type === 'oci' && !this.hasTagOrDigest;
     // A tag such as a commit hash or a date may look like a very high version. As in Helm, it must be named exactly.
     const isVersion = (version: string): boolean =>

@@ -188,7 +188,10 @@ async function imagesOf(loader: ChartLoader, { apis }: Project, samples: Manifes
   const images: string[] = [];
   for (const { watch, chart } of apis) {
     const steps = await stepTemplatesOf({ watch, chart });
-    const valuesFor = await createValuesBuilder(watch, { helm: loader.helm, environment: loader.options.environment });
+    const valuesFor = await createValuesBuilder(watch, chart.version, {
+      helm: loader.helm,
+      environment: loader.options.environment,
+    });
     const specs = samples.filter((sample) => isOfKind(sample, watch)).map(({ object }) => object.spec);
     for (const spec of specs.length > 0 ? specs : [{}]) {
       const objects = await render(loader.helm, {

@@ -14,19 +14,20 @@ import { watchValuesOf } from '../../values/layers.ts';
 import { evaluateOverrides } from '../../values/overrides.ts';
 import { loadWatches } from '../../watches/load.ts';
 import { watchId, type Watch } from '../../watches/watch.ts';
-import { toStructuralSchema, type StructuralSchema } from '../crd/structural.ts';
-import { constraintsOfValues } from '../crd/chart-constraints.ts';
-import { defines } from '../generated-config.ts';
+import type { ChartLoader } from '../chart-loader.ts';
 import type { CommandReport } from '../command.ts';
+import { constraintsOfValues } from '../crd/chart-constraints.ts';
+import { toStructuralSchema, type StructuralSchema } from '../crd/structural.ts';
+import { defines } from '../generated-config.ts';
 import { readText } from '../project/files.ts';
 import { isAsGenerated } from '../project/generated-file.ts';
 import { isOfKind, readManifests, type Manifest } from '../project/manifests.ts';
 import { watchesFileIn, type Api } from '../project/project.ts';
 import { checkIsRemote, isRemoteProject } from '../project/remote.ts';
 import { createValuesBuilder } from '../render.ts';
-import type { ChartLoader } from '../chart-loader.ts';
 import { missingTemplateWarnings } from '../step-templates.ts';
 import { missingKeyWarnings } from './missing-keys.ts';
+import { checkMoves } from './moves.ts';
 import { checkSample } from './sample.ts';
 import { checkSteps } from './steps.ts';
 import { checkWatchValues } from './watch-values.ts';
@@ -68,16 +69,22 @@ export async function validate(
         versions: versionsOf(watch, crds.manifests),
         schema: valuesSchemaOf({ watch, chart }),
         ownCrd: await ownCrdOf(watch, crds.manifests, folder),
-        valuesFor: await createValuesBuilder(watch, evaluation),
+        valuesFor: await createValuesBuilder(watch, chart.version, evaluation),
       };
       const keys = await withWatchUses(knownKeysOf(chart), watch);
-      const ofWatch = checkWatchValues(watch, keys);
+      const ofWatch = checkWatchValues(watch, keys, chart.version);
+      const ofMoves = await checkMoves(watch, { loader, newest: chart });
       const place = await locateWatch(watch, folder);
-      errors.push(...ofWatch.errors.map((message) => `${place}: ${message}`));
-      warnings.push(...ofWatch.warnings.map((message) => `${place}: ${message}`));
+      errors.push(...[...ofWatch.errors, ...ofMoves.errors].map((message) => `${place}: ${message}`));
+      warnings.push(...[...ofWatch.warnings, ...ofMoves.warnings].map((message) => `${place}: ${message}`));
       const { over } = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, evaluation));
       for (const sample of samples.manifests.filter((manifest) => isOfKind(manifest, watch))) {
-        for (const { path: steps, message } of specWarningsOf(sample.object.spec, { watch, over, keys }))
+        for (const { path: steps, message } of specWarningsOf(sample.object.spec, {
+          watch,
+          over,
+          version: chart.version,
+          keys,
+        }))
           warnings.push(`${sample.file}:${sample.lineOf(['spec', ...steps])}: ${message}`);
         const sampleErrors = await checkSample(loader, sample, context);
         errors.push(...sampleErrors);

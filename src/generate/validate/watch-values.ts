@@ -1,12 +1,19 @@
 import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../../charts/known-keys.ts';
 import { isJsonObject, toDottedPath, type JsonObject } from '../../formats/json.ts';
 import { valuesWith } from '../../values/generated.ts';
+import { moveValues } from '../../watches/moves.ts';
 import type { Watch } from '../../watches/watch.ts';
 
 /** Checks the chart values that a watch names. Each message starts with the key of the watch that it is about. */
-export function checkWatchValues(watch: Watch, keys: KnownKeys): { errors: string[]; warnings: string[] } {
+export function checkWatchValues(
+  watch: Watch,
+  keys: KnownKeys,
+  version: string,
+): { errors: string[]; warnings: string[] } {
   const unknownIn = (key: string, values: JsonObject, undeclared = false): string[] =>
-    findUnknownKeys(values, keys, { undeclared }).map((each) => `${key}: ${describeUnknownKey(each)}`);
+    findUnknownKeys(moveValues(values, watch.upgrades, version), keys, { undeclared }).map(
+      (each) => `${key}: ${describeUnknownKey(each)}`,
+    );
   const fields = Object.entries(watch.expose ?? {});
   const unknownPaths = (undeclared: boolean): string[] =>
     fields.flatMap(([name, { paths }]) =>

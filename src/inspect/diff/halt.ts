@@ -54,7 +54,7 @@ async function findHalt(
   );
   // If no failed release is in view, only the version in status tells which rollout has halted.
   const isHaltedOutOfView = failures.length === 0 && showsHalt;
-  if (!isHaltedOutOfView && !failures.some((failure) => failure.target === target.key)) return undefined;
+  if (!isHaltedOutOfView && failures.length === 0) return undefined;
 
   const readMember = async (resource: Resource): Promise<Member> => {
     const history = await records.history(releaseOf(watch, resource)).catch(ignoring(403));

@@ -46,6 +46,8 @@ export function changeNotes(observed: ProposedRelease, after: PreviewedRecord): 
   const latest = history.at(-1);
   const notes = [
     desired.wait?.message,
+    !!observation.next.path?.stops.length &&
+      `This is a stop on the way to ${observation.next.path.to}. The later upgrades are not shown`,
     describeUnmatchedPatches(after.unmatchedPatches),
     ownership.type === 'ours' &&
       good?.origin === 'foreign' &&

@@ -1,5 +1,5 @@
 import type { Wait } from '../../api/reasons.ts';
-import { Renderer } from '../../context/renderer.ts';
+import { Renderer, type RenderTools } from '../../context/renderer.ts';
 import { isJsonObject } from '../../formats/json.ts';
 import { readAnswers, withComputedValues } from '../../functions/observe-functions.ts';
 import { ownerNameOf } from '../../guard/owner.ts';
@@ -9,17 +9,18 @@ import type { Revision } from '../../helm/revision.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { keyOf } from '../../kube/object.ts';
-import { factsWithCharts, observationOf } from '../../reconcile/observe-charts.ts';
+import { factsWithValues, observationOf } from '../../reconcile/observe-charts.ts';
 import { readOwnValues, readStoredChart } from '../../reconcile/observe.ts';
 import { participationOf } from '../../reconcile/rules/rollout-facts.ts';
-import type { Payload } from '../../release/desired.ts';
 import { actorOf, releaseOf, type Actor } from '../../release/identity.ts';
-import type { Observation } from '../../release/observation.ts';
+import type { Observation, RevisionReading } from '../../release/observation.ts';
 import { FINALIZER } from '../../release/resource.ts';
 import { initialState } from '../../release/state.ts';
+import type { RolloutPlan } from '../../rollout/gate.ts';
 import { MissingSource, type OwnValues } from '../../values/own-values.ts';
 import { replaceReferences } from '../../values/references.ts';
 import type { SourceAccess } from '../../values/sources.ts';
+import type { Watch } from '../../watches/watch.ts';
 import type { DiffContext, ProposedResource } from './context.ts';
 import { haltedPlanOf } from './halt.ts';
 import type { LoadedWatch } from './project.ts';
@@ -55,20 +56,28 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
   const actor = await actorFor(proposed, release, context.client);
   const access = { client: withProposedSources(actor.client, context.sources), namespace: release.namespace };
   const functions = await readAnswers({ watchInputs: loaded, history }, { releaseName: release.name, access });
-  const own = withComputedValues(await readProposedValues(proposed, access, { isNew: !good }), functions);
+  const read = async (revisionWatch: Watch): Promise<RevisionReading> => ({
+    own: withComputedValues(
+      await readProposedValues({ ...proposed, watch: revisionWatch }, access, { isNew: !good }),
+      functions,
+    ),
+  });
   if (watch.functions?.values)
     proposed.notes.push(
       `The values function is not called here, so ${functions?.answers.values ? 'its last answer is used' : 'its values are missing'}`,
     );
   const admitted = { admitted: [keyOf(resource.metadata)], haltedBy: [], blockedBy: [], isProven: true };
-  const plan = (await haltedPlanOf(loaded, release.namespace, context)) ?? admitted;
+  const plan: RolloutPlan = (await haltedPlanOf(loaded, release.namespace, context)) ?? admitted;
 
   // A change that is held is still shown.
   const state = { ...initialState(resource), pendingApproval: undefined };
-  const basics = { watchInputs: loaded, operatorId: '', resource, history, own };
+  const basics = { watchInputs: loaded, operatorId: '', resource, history };
   const storedChart = await readStoredChart(basics, context.records);
   for (;;) {
-    const facts = factsWithCharts({ ...basics, storedChart, now: Date.now() }, state);
+    const facts = await factsWithValues({ ...basics, storedChart, now: Date.now() }, state, {
+      forNewReleases: plan.inputsForNewReleases,
+      read,
+    });
     const observation = observationOf(facts, state, {
       participation: participationOf(facts, state),
       plan,
@@ -79,11 +88,8 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
       continue;
     }
     const scope = { client: actor.client, discovery: context.discovery, release, owner: ownerNameOf(resource) };
-    const renderer = new Renderer(observation, scope, (options, access) =>
-      loaded.useChart((observation.desired.payload as Payload).chart, () =>
-        context.helm.preview({ ...options, release, access, signal: context.signal }),
-      ),
-    );
+    const run: RenderTools['run'] = (access, helm) => helm({ release, access, signal: context.signal });
+    const renderer = new Renderer(observation, scope, { ...loaded, services: context, run });
     return { proposed, loaded, release, actor, good, observation, renderer };
   }
 }
@@ -119,6 +125,7 @@ async function readProposedValues(
   const spec = replaceReferences(resource.spec, watch.secretRefs, () => PLACEHOLDER);
   const assumed = await readOwnValues({ ...resource, spec }, watch, access);
   if ('reason' in assumed) return wait;
-  notes.push(`${wait.message}. Its references have placeholders here`);
+  const note = `${wait.message}. Its references have placeholders here`;
+  if (!notes.includes(note)) notes.push(note);
   return { ...assumed, resolved: [...assumed.resolved, PLACEHOLDER] };
 }

@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { groupOf, type ApiResource } from '../../kube/object.ts';
 import type { HelmEnvironment } from '../../reconcile/helm-environment.ts';
-import { prepareWatch } from '../../reconcile/prepare-watch.ts';
+import { feedsOf, prepareWatch } from '../../reconcile/prepare-watch.ts';
 import { StoredInputs } from '../../reconcile/store/stored-inputs.ts';
 import type { WatchInputs } from '../../release/desired.ts';
 import { VARIABLE } from '../../values/override-variables.ts';
@@ -73,7 +73,7 @@ export class Project {
     const onChart = (): void => void this.chartEvents.emit('chart');
     const prepared = await prepareWatch(watch, { helm, library, environment, onChart });
     const { charts } = prepared;
-    this.feeds.push(charts);
+    this.feeds.push(...feedsOf(prepared));
     const stored = new StoredInputs({ ...this.options, id: watchId(watch), library, onChartLoaded: onChart });
     await stored.load();
     while (charts.choose().state === 'loading') await this.nextChart();

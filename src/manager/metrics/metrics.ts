@@ -49,6 +49,15 @@ const GAUGES: { name: string; help: string; labelNames: string[]; read: (state: 
     read: ({ kinds }) => kinds.flatMap(({ kind, stalled }) => stalled.map((each): Sample => [{ kind, ...each }, 1])),
   },
   {
+    name: 'chartwright_releases_behind',
+    help: "Custom resources that may not take the newest version in their chart's source.",
+    labelNames: ['kind', 'newest_version'],
+    read: ({ kinds }) =>
+      kinds.flatMap(({ kind, behind }) =>
+        [...behind].map(([version, count]): Sample => [{ kind, newest_version: version }, count]),
+      ),
+  },
+  {
     name: 'chartwright_queue_depth',
     help: 'Custom resources waiting in the queue.',
     labelNames: ['kind'],

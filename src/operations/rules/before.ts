@@ -1,4 +1,5 @@
 // The operations that come `before` an upgrade or a deletion.
+import { isBelow } from '../../formats/version-range.ts';
 import { lastGoodOf } from '../../helm/history.ts';
 import type { Inputs } from '../../helm/revision.ts';
 import type { HoldInput } from '../../release/action.ts';
@@ -8,6 +9,7 @@ import type { RunSummary } from '../../release/feature-facts.ts';
 import { followsRollbackTo, type Facts } from '../../release/observation.ts';
 import { isDeleting } from '../../release/resource.ts';
 import type { BeforeTrigger, Operation } from '../../watches/operations.ts';
+import { upgradesBetween } from '../../watches/upgrades.ts';
 import type { NewRun, OperationAction } from './action.ts';
 import { runNameOf } from './run-summary.ts';
 
@@ -40,7 +42,9 @@ export function requiredRunsOf(facts: Facts, inputs: Inputs | undefined): Requir
   const change = runs && (isDeleting(facts.resource) ? deletionOf(facts) : upgradeOf(facts, inputs));
   if (!change) return [];
   const requiredRunOf = ({ name: operation, before }: Operation): RequiredRun[] => {
-    const trigger = change.triggers.find((each) => before.includes(each));
+    const trigger = change.runBefore?.includes(operation)
+      ? 'chartUpgrade'
+      : change.triggers.find((each) => before.includes(each));
     const { name, found } = runFor(runs.all, runNameOf(facts, operation, [change.cause, annotations.retry]), now);
     const isSkipped = [operation.toLowerCase(), name].some((each) => annotations.skipBefore.includes(each));
     return trigger && !isSkipped ? [{ name, operation, trigger: `before ${trigger}`, found }] : [];
@@ -60,6 +64,8 @@ function runFor(runs: RunSummary[], prefix: string, now: number): { name: string
 
 interface Change {
   triggers: BeforeTrigger[];
+  /** The operations that the entries of `upgrades` ask for. */
+  runBefore?: string[];
   /** When this changes, an earlier run no longer counts. */
   cause: unknown;
 }
@@ -70,11 +76,17 @@ function deletionOf({ history, runs }: Facts): Change | undefined {
   return { triggers: ['delete'], cause: 'delete' };
 }
 
-function upgradeOf({ history, resource, annotations, own }: Facts, inputs: Inputs | undefined): Change | undefined {
+function upgradeOf(
+  { watch, history, resource, annotations, own }: Facts,
+  inputs: Inputs | undefined,
+): Change | undefined {
   const good = lastGoodOf(history);
   if (!good || !inputs || isMadeFrom(good, inputs)) return undefined;
   return {
     triggers: good.inputs?.chart === inputs.chart ? ['upgrade'] : ['chartUpgrade', 'upgrade'],
+    runBefore: isBelow(good.inputs?.chartVersion ?? '', inputs.chartVersion)
+      ? upgradesBetween(watch, good.inputs?.chartVersion, inputs.chartVersion).flatMap(({ runBefore }) => runBefore)
+      : [],
     // An approval may come days after the run that preceded the request for it.
     cause: [good.number, attemptOf(inputs, undefined, own), resource.metadata.generation, annotations.approve],
   };

@@ -6,6 +6,7 @@ import type { Hold, HoldInput, Work } from '../../release/action.ts';
 import type { RunSummary } from '../../release/feature-facts.ts';
 import type { Facts } from '../../release/observation.ts';
 import type { NewRun } from './action.ts';
+import { afterRunOf } from './after.ts';
 import { openRunsOf } from './before.ts';
 import { dueRunsOf } from './decide-runs.ts';
 import { runningRunOf, stayedDownRunOf } from './run-summary.ts';
@@ -15,10 +16,12 @@ const HELM_WORK: Work[] = ['deploy', 'rollback', 'deletion'];
 /** A run under way, or one that has failed and left workloads scaled down. */
 export function runHold(input: HoldInput): Hold | undefined {
   const [running, stayedDown] = [runningRunOf(input), stayedDownRunOf(input)];
+  // A rollout may go on with other releases meanwhile, unless the run is a part of this one's upgrade.
+  const blocksRollout = !!stayedDown || !running?.trigger?.startsWith('before');
   // While a run has scaled or restarted workloads, their health says nothing about the revision.
-  if (running && !running.isDisruptive && !stayedDown) return { ...runningWait(running), stops: HELM_WORK };
-  if (running)
-    return { ...runningWait(running), blocksReady: true, blocksRollout: !!stayedDown, stops: [...HELM_WORK, 'health'] };
+  if (running && !running.isDisruptive && !stayedDown)
+    return { ...runningWait(running), blocksReady: afterRunOf(input) !== undefined, blocksRollout, stops: HELM_WORK };
+  if (running) return { ...runningWait(running), blocksReady: true, blocksRollout, stops: [...HELM_WORK, 'health'] };
   if (!stayedDown) return undefined;
   // Helm would scale the workloads up again. Only a deletion that needs no run can do without them.
   const deletion: Work[] = openRunsOf(input).length > 0 ? ['deletion'] : [];

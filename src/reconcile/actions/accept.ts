@@ -23,11 +23,11 @@ import { moveFieldsToHelm } from './field-managers.ts';
 /** The rules under which helm may apply a change that has been checked. */
 export async function acceptChange(
   input: ActionInput,
-  { before, after, hooks, plan, pendingApproval }: CheckedChange,
+  { before, after, hooks, watch, plan, pendingApproval }: CheckedChange,
   { chartName, verb }: { chartName: string; verb: ChangeRequest['verb'] },
 ): Promise<AcceptedRevision> {
   const { context, observation } = input;
-  const { watch, annotations, retained } = observation;
+  const { annotations, retained } = observation;
   const refs = [...after, ...hooks].map(({ ref }) => ref);
   const deployed = observation.live?.deployed.objects.map(({ ref }) => ref) ?? [];
   const holdsData = hasData(after, watch, [...refs, ...retained]);

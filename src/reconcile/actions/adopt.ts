@@ -13,10 +13,10 @@ import { needsNoUpgrade } from '../compare-render.ts';
  */
 export async function adopt(input: ActionInput, { revision }: { revision: Revision }): Promise<ActionResult> {
   const { context, observation } = input;
-  const { services, watchContext, author } = context;
+  const { services, author } = context;
   const payload = observation.desired.payload as Payload;
   const record = await services.records.read(revision);
-  const render = (): Promise<ReleaseRecord> => watchContext.useChart(payload.chart, () => Renderer.of(input).render());
+  const render = (): Promise<ReleaseRecord> => Renderer.of(input).render();
   let matches: boolean;
   try {
     matches = await needsNoUpgrade({ revision, record }, payload, render);

@@ -6,7 +6,7 @@ import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
 import { digestOf, leavesOf, toDottedPath } from '../../formats/json.ts';
 import { timeSlices } from '../../formats/time-slice.ts';
-import { GuardedAccess, type AcceptedRevision } from '../../guard/helm-access.ts';
+import type { AcceptedRevision } from '../../guard/helm-access.ts';
 import type { HelmOutput } from '../../helm/binary.ts';
 import type { RenderOptions } from '../../helm/commands.ts';
 import { nextRevisionNumber } from '../../helm/history.ts';
@@ -72,8 +72,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     output = await context.watchContext.useChart(payload.chart, async () => {
       // The CRDs come first, because helm cannot even render an object whose kind does not exist.
       await applyCrds(input, renderer);
-      const access = new GuardedAccess({ scope: renderer.scope, namespaces: renderer.namespaces, accept });
-      return runHelm(input, access, (invocation) =>
+      return runHelm(input, renderer.access(accept), (invocation) =>
         options.run({ ...invocation, ...renderOptionsOf(payload), labels }),
       );
     });

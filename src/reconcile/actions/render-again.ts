@@ -13,10 +13,10 @@ import { needsNoUpgrade } from '../compare-render.ts';
  * up, and so render something else by now. Then the record is marked as outdated, and an ordinary upgrade follows.
  */
 export async function renderAgain(input: ActionInput, { live }: { live: LiveRelease }): Promise<ActionResult> {
-  const { services, watchContext } = input.context;
+  const { services } = input.context;
   const { revision, reports } = live;
   const payload = input.observation.desired.payload as Payload;
-  const render = (): Promise<ReleaseRecord> => watchContext.useChart(payload.chart, () => Renderer.of(input).render());
+  const render = (): Promise<ReleaseRecord> => Renderer.of(input).render();
   const record = await services.records.read(revision);
   const isCurrent =
     // An upgrade creates a Job that has failed and expired again.

@@ -4,15 +4,14 @@ import { decideExpansion, decideLeftovers } from '../../data/decide-data.ts';
 import { decideRecreation } from '../../data/missing.ts';
 import { decideIdleCalls, decideValuesCall, lacksValuesAnswer } from '../../functions/decide-calls.ts';
 import { isPending, lastGoodOf } from '../../helm/history.ts';
-import type { Revision } from '../../helm/revision.ts';
 import { decideRunBefore } from '../../operations/rules/before.ts';
 import { decideRuns } from '../../operations/rules/decide-runs.ts';
 import { notBefore, type WaitAction } from '../../release/action.ts';
-import { isMadeFrom } from '../../release/desired.ts';
 import { nextTryAt } from '../../release/failure.ts';
 import { followsRollbackTo, isInSync, type Observation } from '../../release/observation.ts';
 import { hasFinalizer, isDeleting } from '../../release/resource.ts';
 import { rowOf, type Action } from '../actions/table.ts';
+import { automaticRollbackTarget } from './automatic-rollback.ts';
 import {
   decideHealth,
   decideOwnerRemoval,
@@ -52,6 +51,7 @@ const RULES: Rule[] = [
   // An object that changes all the time must not keep a function's answer from being deployed.
   decideIdleCalls,
   decideRereading,
+  ({ rollout }) => (rollout.until ? notBefore(rollout.until) : undefined),
 ];
 
 const DELETION_RULES: Rule[] = [decideDeletion, decideRuns];
@@ -102,21 +102,6 @@ function decideRollback(observation: Observation): Decision | undefined {
   const to = followsRollbackTo(observation) ? requestedRevisionOf(observation) : automaticRollbackTarget(observation);
   const at = nextTryAt(failures.rollback, watch.retries);
   return to && (at <= now ? { type: 'rollback', to } : notBefore(at));
-}
-
-/** The revision to go back to after a failure, if the watch asks for rollbacks. */
-function automaticRollbackTarget({ history, watch, desired, failures, status }: Observation): Revision | undefined {
-  const latest = history.at(-1);
-  const good = lastGoodOf(history);
-  if (!latest || !good) return undefined;
-  if (failures.healthCheck && watch.rollbackOnUnhealthy) {
-    return history.find(({ number }) => number === good.healthCheck?.fallback);
-  }
-  if (latest.status !== 'failed' || !watch.rollbackOnFailure) return undefined;
-  // An upgrade that a crash interrupted is run again instead. A rollback would delete what it created.
-  const wasInterrupted = latest.origin === 'deploy' && failures.deploy === undefined;
-  const mayStillBeDesired = !desired.payload && status.lastFailure?.revision !== latest.number;
-  return wasInterrupted && (isMadeFrom(latest, desired.inputs) || mayStillBeDesired) ? undefined : good;
 }
 
 /** Whether to adopt, install or upgrade. */

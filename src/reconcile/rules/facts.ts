@@ -3,7 +3,7 @@ import type { Wait } from '../../api/reasons.ts';
 import type { ChartChoice } from '../../charts/chart.ts';
 import { deletionPolicyOf } from '../../data/deletion.ts';
 import { hasSucceeded, lastOwnOf, type History } from '../../helm/history.ts';
-import type { Inputs, Revision } from '../../helm/revision.ts';
+import type { Revision } from '../../helm/revision.ts';
 import { desiredOf, type WatchInputs } from '../../release/desired.ts';
 import { releaseOf } from '../../release/identity.ts';
 import type { Facts } from '../../release/observation.ts';
@@ -11,6 +11,7 @@ import { ownershipOf } from '../../release/ownership.ts';
 import type { Resource } from '../../release/resource.ts';
 import { statusOf, type ResourceState } from '../../release/state.ts';
 import { rolloutTargetOf } from '../../rollout/target.ts';
+import { watchWith } from '../../values/layers.ts';
 import type { OwnValues } from '../../values/own-values.ts';
 
 /** What has to be read before anything can be said about a release. */
@@ -22,6 +23,8 @@ export interface BasicReadings {
   now: number;
   /** The resource's own values, or why they cannot be read. Undefined if nobody tried. */
   own?: OwnValues | Wait;
+  /** See `Position`. Undefined counts as true. */
+  isSettled?: boolean;
   /** The name of the chart in the latest release record. It is read only if the `adopt` annotation applies. */
   storedChart?: string;
   /** For a resource that is being deleted: whether its CRD is too. */
@@ -33,12 +36,12 @@ export function standingOf(
   { watchInputs: { watch, values }, resource, history, storedChart }: BasicReadings,
   choice: ChartChoice,
   state: ResourceState,
-): Pick<Facts, 'annotations' | 'ownership' | 'target'> & { current?: Inputs } {
+): Pick<Facts, 'annotations' | 'ownership' | 'target'> & { current?: Revision } {
   const annotations = readAnnotations(resource.metadata.annotations);
   const watchChart = choice.state === 'ready' ? choice.chart.name : undefined;
   const ownership = ownershipOf(history, watch, resource, { adopt: annotations.adopt, storedChart, watchChart });
   const target = rolloutTargetOf(choice, values.digest);
-  return { annotations, ownership, target, current: currentRevisionOf({ history, ownership, target }, state)?.inputs };
+  return { annotations, ownership, target, current: currentRevisionOf({ history, ownership, target }, state) };
 }
 
 /** Works out what a release should be if no rollout or dependency held it back. */
@@ -52,7 +55,7 @@ export function factsOf(
     history,
     now,
   }: BasicReadings,
-  { current, ...found }: ReturnType<typeof standingOf> & Pick<Facts, 'watchChart' | 'newestChart'>,
+  { current, ...found }: ReturnType<typeof standingOf> & Pick<Facts, 'watchChart' | 'next'>,
   state: ResourceState,
 ): Facts {
   const facts = {
@@ -61,7 +64,7 @@ export function factsOf(
     resource,
     history,
     now,
-    watch,
+    watch: watchWith(watch, found.next.values),
     watchInputs: { values, earlierValues },
     status: statusOf(resource, state),
     release: releaseOf(watch, resource),
@@ -71,7 +74,7 @@ export function factsOf(
     retained: state.retained,
   };
   if (!own || 'reason' in own) return { ...facts, newest: { wait: own } };
-  return { ...facts, own, newest: desiredOf(found.newestChart, values, own, current) };
+  return { ...facts, own, newest: desiredOf(found.next.selection, found.next.values, own, current?.inputs) };
 }
 
 /**

@@ -5,10 +5,16 @@ import type { ActionResult } from '../../release/action.ts';
 import { describeHealthProblems } from '../../release/describe-objects.ts';
 import { hasFailedObject, type Observation } from '../../release/observation.ts';
 
-/** The health check that an upgrade starts: if the watch rolls back unhealthy upgrades, or a rollout depends on it. */
-export function healthCheckFor({ history, watch, rollout: { staged } }: Observation): PendingHealthCheck | undefined {
+/** The health check that an upgrade starts: if the watch rolls back unhealthy upgrades, or a rollout or a stop depends on it. */
+export function healthCheckFor({
+  history,
+  watch,
+  next,
+  rollout: { staged, keep },
+}: Observation): PendingHealthCheck | undefined {
   const good = lastGoodOf(history);
-  if (!good || !(watch.rollbackOnUnhealthy || staged)) return undefined;
+  const isStop = !keep && !!next.path?.stops.length && (!next.isStopped || good?.healthCheck !== undefined);
+  if (!good || !(watch.rollbackOnUnhealthy || staged || isStop)) return undefined;
   // A revision that has not passed its own health check is nothing to roll back to, so its fallback is passed on.
   const fallback = lastOwnOf(history)?.healthCheck?.fallback ?? good.number;
   return { fallback, staged: staged && { alreadyUnhealthy: staged.alreadyUnhealthy } };

@@ -6,10 +6,12 @@ import { dataMissingHold } from '../../data/missing.ts';
 import { idleFunctionHold, valuesFunctionHold } from '../../functions/decide-calls.ts';
 import { hasSucceeded, isPending } from '../../helm/history.ts';
 import type { Revision } from '../../helm/revision.ts';
+import { afterRunHold } from '../../operations/rules/after.ts';
 import { runBeforeHold, runCrdHold, runHold } from '../../operations/rules/holds.ts';
 import type { Hold, HoldInput, Work } from '../../release/action.ts';
 import { deadlineOf, followsRollbackTo, type Facts } from '../../release/observation.ts';
 import { isDeleting } from '../../release/resource.ts';
+import { automaticRollbackHold } from './automatic-rollback.ts';
 
 const ALL_WORK: Work[] = ['deploy', 'rollback', 'upkeep'];
 
@@ -26,12 +28,14 @@ const HOLDS: ((input: HoldInput) => Hold | undefined)[] = [
   approvalHold,
   dataMissingHold,
   rollbackToHold,
+  automaticRollbackHold,
   // From here on, in the order in which a change needs them: its values, its chart, its dependencies and its backup.
   valuesFunctionHold,
   inputsHold,
   dependencyHold,
   runBeforeHold,
   // These stop nothing that is due, and only say why something else does not happen.
+  afterRunHold,
   newerInputsHold,
   runCrdHold,
   idleFunctionHold,
@@ -123,10 +127,10 @@ function rollbackToHold(facts: Facts): Hold | undefined {
 
 /** The chart or the values cannot be had. */
 function inputsHold(input: HoldInput): Hold | undefined {
-  const { desired, own, target, newestChart } = input;
+  const { desired, own, target, next } = input;
   if (desired.payload || !desired.wait || followsRollbackTo(input)) return undefined;
   // While the watch's own chart is missing, the rollout itself says what each release keeps.
-  const lacksWatchChart = own !== undefined && !target.chart && !newestChart.isOwn;
+  const lacksWatchChart = own !== undefined && !target.chart && !next.selection.isOwn;
   return { ...desired.wait, blocksRollout: !lacksWatchChart, stops: ['deploy'] };
 }
 

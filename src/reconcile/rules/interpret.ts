@@ -1,9 +1,10 @@
 import type { Failure } from '../../api/status.ts';
-import { digestOf } from '../../formats/json.ts';
+import { canonicalJson, digestOf } from '../../formats/json.ts';
 import { parseRange } from '../../formats/version-range.ts';
 import { lastGoodOf } from '../../helm/history.ts';
+import type { Inputs } from '../../helm/revision.ts';
 import { sourceDigestOf, waitForChart, type ChartSelection } from '../../release/chart-selection.ts';
-import { earlierDesiredOf, type Desired } from '../../release/desired.ts';
+import { earlierDesiredOf, keptValuesOf, type Desired } from '../../release/desired.ts';
 import { deployAttemptOf } from '../../release/failure.ts';
 import type { Facts, Observation } from '../../release/observation.ts';
 import type { ResourceState } from '../../release/state.ts';
@@ -11,6 +12,7 @@ import { decideRollout, type RolloutDecision, type Staging } from '../../rollout
 import type { RolloutPlan } from '../../rollout/gate.ts';
 import { failureOn, type Member } from '../../rollout/member.ts';
 import { targetKeyOf } from '../../rollout/target.ts';
+import { watchWith } from '../../values/layers.ts';
 import { currentRevisionOf } from './facts.ts';
 import { obstacleOf } from './holds.ts';
 import type { Participation } from './rollout-facts.ts';
@@ -20,7 +22,7 @@ import type { Participation } from './rollout-facts.ts';
  * which of the remembered failures still apply.
  */
 export function interpret(
-  facts: Facts,
+  known: Facts,
   state: ResourceState,
   {
     participation,
@@ -28,9 +30,9 @@ export function interpret(
     keptChart,
   }: { participation: Participation; decision: RolloutDecision; keptChart: ChartSelection },
 ): Observation {
-  const { resource, annotations, history } = facts;
+  const { resource, annotations, history } = known;
   const { member } = participation;
-  const desired = desiredUnder(decision, keptChart, facts);
+  const { desired, ...facts } = { ...known, ...desiredUnder(decision, keptChart, known) };
   const rolloutFailure = isRolloutFailureObsolete(facts, member) ? undefined : participation.facts.failure;
 
   const good = lastGoodOf(history);
@@ -69,9 +71,19 @@ export function rolloutDecisionOf(
   plan: RolloutPlan | undefined,
 ): RolloutDecision {
   const { kind, rollout } = facts.watch;
-  const { chart } = facts.target;
+  const { chart } = participation.target;
   if (!chart) return decideWithoutChart(facts, state, participation.member, plan);
-  return rollout ? decideRollout({ ...participation, target: { ...facts.target, chart }, kind, plan }) : {};
+  const forNewRelease = inputsForNewRelease(facts, plan);
+  return rollout
+    ? decideRollout({ ...participation, target: { ...participation.target, chart }, kind, plan, forNewRelease })
+    : {};
+}
+
+/** What other releases run, if a new resource should start with that instead of its next watch revision. */
+export function inputsForNewRelease({ next, target }: Facts, plan: RolloutPlan | undefined): Inputs | undefined {
+  const chart = next.selection.inputs?.chart;
+  const staysBehind = target.chart && chart && chart !== target.chart.digest;
+  return staysBehind ? plan?.inputsByChart?.get(chart) : plan?.inputsForNewReleases;
 }
 
 /** While the watch's chart cannot be loaded, a staged rollout cannot start, so a change of the watch's values waits too. */
@@ -89,29 +101,47 @@ function decideWithoutChart(
   const wait = waitForChart(watchChart.choice);
   if (!wait || member.state === 'skipped') return {};
   const current = currentRevisionOf(facts, state)?.inputs;
-  if (current) return watch.rollout ? { keep: { inputs: current, wait } } : {};
+  // An edit that asks for another chart may come with values that are meant only for that one.
+  const isSameSource = current?.source === sourceDigestOf(watch, facts.annotations.chartVersion);
+  if (current)
+    return watch.rollout || !(isSameSource || facts.next.selection.isOwn) ? { keep: { inputs: current, wait } } : {};
 
   // A new resource gets what the other releases run.
   const others = plan?.inputsForNewReleases;
   if (watch.rollout) return others || !plan ? { keep: { inputs: others, wait } } : {};
   // Without a rollout that is right only if the source is down, and not if the watch asks for a version that is missing.
   const isSourceDown = watchChart.isSourceDown && others?.source === sourceDigestOf(watch);
-  return isSourceDown && !facts.newestChart.isOwn
+  return isSourceDown && !facts.next.selection.isOwn
     ? { keep: { inputs: { ...others, watchValues: values.digest }, wait } }
     : {};
 }
 
-function desiredUnder({ keep }: RolloutDecision, selection: ChartSelection, facts: Facts): Desired {
-  const { watchInputs, newest, newestChart, own, annotations } = facts;
+/** The desired release, with the watch and the readings of the watch revision that it is made from. */
+function desiredUnder(
+  { keep }: RolloutDecision,
+  selection: ChartSelection,
+  facts: Facts,
+): Partial<Facts> & { desired: Desired } {
+  const { watch, watchInputs, newest, next, own, kept, functions, annotations } = facts;
   // A release with an obstacle is not deployed at all, and its status should name that obstacle.
-  if (!keep || !own || obstacleOf(facts)) return newest;
-  if (!keep.inputs) return { wait: keep.wait };
-  // A new resource may be pinned to a range that excludes what the other releases run.
-  const pin = newestChart.isOwn ? undefined : annotations.chartVersion;
-  if (pin !== undefined && !parseRange(pin)?.includes(keep.inputs.chartVersion)) return newest;
-  const earlier = earlierDesiredOf(watchInputs, { selection, own, earlier: keep.inputs, wait: keep.wait });
-  const isUnavailable = !earlier.payload && !earlier.wait?.provisional;
-  return keep.optional && isUnavailable ? newest : earlier;
+  if (!keep || !own || obstacleOf(facts)) return { desired: newest };
+  if (!keep.inputs) return { desired: { wait: keep.wait } };
+  // A pin takes effect at once, and a new resource may be pinned to a range that excludes what the other releases run.
+  const pin = annotations.chartVersion;
+  const isPinnedAway = next.selection.isOwn
+    ? keep.inputs.chart !== selection.inputs?.chart
+    : pin !== undefined && !parseRange(pin)?.includes(keep.inputs.chartVersion);
+  if (isPinnedAway) return { desired: newest };
+
+  const values = keptValuesOf(watchInputs, keep.inputs);
+  const hasSameRules = !values || canonicalJson(values.rules) === canonicalJson(next.values.rules);
+  const reading = hasSameRules ? { own, functions } : kept?.digest === values.digest && kept;
+  // What the other releases run has changed since this one was read, so it is about to be read again.
+  if (!reading) return { desired: { wait: { ...keep.wait, provisional: true } } };
+  if ('reason' in reading.own) return { desired: { wait: reading.own } };
+  const desired = earlierDesiredOf(values, { selection, own: reading.own, earlier: keep.inputs, wait: keep.wait });
+  if (keep.optional && !desired.payload && !desired.wait?.provisional) return { desired: newest };
+  return { desired, own: reading.own, functions: reading.functions, watch: values ? watchWith(watch, values) : watch };
 }
 
 /** An edit of the spec must not end the health check of a change that a rollout made, even an earlier rollout. */
@@ -126,14 +156,16 @@ function continuedStaging(
   if (desired.inputs && targetKeyOf(desired.inputs) !== targetKeyOf(inputs)) return undefined;
   // A failure on the current target must not be replaced by one on an earlier target, which would end a halt. While
   // the chart cannot be loaded, any failure may be on the current target.
-  const failure = facts.target.chart ? failureOn(facts.target, participation.facts) : participation.facts.failure;
+  const failure = facts.target.chart
+    ? failureOn(participation.target, participation.facts)
+    : participation.facts.failure;
   const target = failure?.target ?? targetKeyOf(inputs);
   return { target, ...healthCheck.staged };
 }
 
 /** The failure of an earlier rollout is kept until the release is done with a later one, in which it goes first. */
-function isRolloutFailureObsolete({ watch, target, newestChart }: Facts, { state }: Member): boolean {
-  const isPinnedAway = state === 'skipped' && newestChart.isOwn && target.chart !== undefined;
+function isRolloutFailureObsolete({ watch, target, next }: Facts, { state }: Member): boolean {
+  const isPinnedAway = state === 'skipped' && next.selection.isOwn && target.chart !== undefined;
   return !watch.rollout || state === 'done' || isPinnedAway;
 }
 

@@ -56,8 +56,9 @@ export function nextState(state: ResourceState, update: StateUpdate): ResourceSt
 }
 
 function afterObservation(state: ResourceState, observation: Observation, historyIsStale: boolean): ResourceState {
-  const { live, own, rolloutFailure, retained, runs } = observation;
-  const sources = own?.sources ?? state.cache.sources;
+  const { live, own, kept, rolloutFailure, retained, runs } = observation;
+  const readings = [own, kept?.own].flatMap((each) => (each && 'sources' in each ? [each.sources] : []));
+  const sources = own ? new Map(readings.flatMap((each) => [...each])) : state.cache.sources;
   return {
     ...state,
     failures: { ...state.failures, rolloutFailure },

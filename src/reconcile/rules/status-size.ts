@@ -1,5 +1,5 @@
 import type { ResourceStatus } from '../../api/status.ts';
-import { stringifyJson, toDottedPath, type JsonObject } from '../../formats/json.ts';
+import { stringifyJson, toDottedPath, without, type JsonObject } from '../../formats/json.ts';
 import type { Resource } from '../../release/resource.ts';
 
 /** etcd stores at most 1.5 MiB. The rest is for kubectl's last applied configuration, which we do not keep in memory. */
@@ -34,11 +34,6 @@ export function fittedStatus(
     omitted.push(toDottedPath(path));
   }
   return omitted.length > 0 ? { ...fitted, omitted } : status;
-}
-
-function without(map: JsonObject, [key = '', ...rest]: string[]): JsonObject {
-  const { [key]: value, ...others } = map;
-  return rest.length > 0 ? { ...others, [key]: without(value as JsonObject, rest) } : others;
 }
 
 function sizeOf(value: unknown): number {

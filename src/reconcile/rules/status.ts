@@ -4,19 +4,18 @@ import { findCondition, type Condition } from '../../formats/conditions.ts';
 import { shorten } from '../../formats/errors.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import { timestamp } from '../../formats/timestamp.ts';
+import { isBelow } from '../../formats/version-range.ts';
 import { functionConditionsOf, functionOutputsOf } from '../../functions/status.ts';
 import { lastGoodOf, type History } from '../../helm/history.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
-import { isCustom } from '../../kube/object.ts';
-import { isWorkloadKind } from '../../objects/health.ts';
 import { operationFieldsOf } from '../../operations/rules/resource-status.ts';
 import { maskScalars, type Mask } from '../../redact/mask.ts';
 import type { Hold, WaitAction } from '../../release/action.ts';
 import { describeDrift, describeHealthProblems } from '../../release/describe-objects.ts';
 import { MAX_ERROR_LENGTH } from '../../release/helm-errors.ts';
 import { maskedChange } from '../../release/last-change.ts';
-import type { LiveRelease, Observation } from '../../release/observation.ts';
+import { workloadProblemsOf, type LiveRelease, type Observation } from '../../release/observation.ts';
 import { isDeleting, type Resource } from '../../release/resource.ts';
 import type { ResourceState } from '../../release/state.ts';
 import type { Decision } from './decide.ts';
@@ -72,11 +71,20 @@ export function nextStatus(
     retained: retained.length > 0 ? retained : undefined,
     pendingApproval: wait?.approval?.pending,
     rollout: wait?.provisional ? before.rollout : rollout.status,
+    upgradePath: observation.next.path,
+    newerChartVersion: newerChartVersionOf(observation),
     ...operationFieldsOf(observation),
   };
   if (conflict) return { ...status, deployedRelease: undefined, inventory: undefined };
   if (!isDeleting(resource)) status.history = historyEntries(history, before.history, pendingStatus.changes);
   return live ? { ...status, ...deployedFields(live, observation.release, functionOutputsOf(observation)) } : status;
+}
+
+/** While the source has not answered, as after a restart, status keeps what it said. */
+function newerChartVersionOf({ watchChart: { newestVersion }, next, status }: Observation): string | undefined {
+  const allowed = next.path?.to ?? next.selection.inputs?.chartVersion;
+  if (!newestVersion || !allowed) return status.newerChartVersion;
+  return isBelow(allowed, newestVersion) ? newestVersion : undefined;
 }
 
 /** The conditions as a user may see them. A message is masked before it is cut, or half of a secret could remain. */
@@ -119,11 +127,7 @@ function availabilityOf({ live, resource, ownership, history }: Observation): Co
   if (!live && lastGoodOf(history))
     return { status: 'Unknown', reason: 'ReleaseTooLarge', message: 'The release record cannot be read' };
   if (!live) return { status: 'False', reason: 'NotDeployed', message: 'No revision has been deployed' };
-  // A custom object may stand for workloads that its controller runs.
-  const reports = live.reports.filter(
-    ({ object: { ref }, healthProblem, isExpanding }) =>
-      healthProblem && !isExpanding && (isWorkloadKind(ref) || isCustom(ref)),
-  );
+  const reports = workloadProblemsOf(live);
   const message = describeHealthProblems({ reports });
   if (!message) return { status: 'True', reason: 'Healthy' };
   return reports.every(({ isUnread }) => isUnread)

@@ -46,6 +46,8 @@ export class InputStore {
   private readonly userCounts = new Map<string, number>();
   /** Stored digests that none of our releases uses, but another operator's does. Emptied when ours stop using one. */
   private readonly usedByOthers = new Set<string>();
+  /** The keys of the resources that pin a version. */
+  private readonly pinned = new Set<string>();
   private readonly tooLarge = new Set<string>();
   private syncing?: Promise<void>;
   private errors = { count: 0, retryAt: 0 };
@@ -72,7 +74,9 @@ export class InputStore {
   }
 
   /** Says what one resource's release uses now. Saving and deleting happen in the background. */
-  setInUse(key: string, inputs: Inputs[]): void {
+  setInUse(key: string, inputs: Inputs[], isPinned = false): void {
+    if (isPinned) this.pinned.add(key);
+    else this.pinned.delete(key);
     const digests = [...new Set(inputs.flatMap(({ chart, watchValues }) => [chart, watchValues]))];
     for (const digest of digests) this.count(digest, +1);
     for (const digest of this.uses.get(key) ?? []) this.count(digest, -1);
@@ -101,7 +105,7 @@ export class InputStore {
     return this.stored.files.filter(({ scope }) => scope === this.scope);
   }
 
-  /** The digests that are in use and at hand, but not stored. Watch values matter only to a staged rollout. */
+  /** The digests that are in use and at hand, but not stored. Watch values matter only where a release can stay behind. */
   private unsaved(): string[] {
     // A chart is saved again once a further key is known to have signed it, so that a restart does not lose that.
     const hasAllSigners = (file: StoredFile): boolean =>
@@ -109,8 +113,9 @@ export class InputStore {
     const saved = new Set(
       this.ownFiles().flatMap((file) => (file.isComplete && hasAllSigners(file) ? file.digest : [])),
     );
+    const mayStayBehind = !!this.watch?.rollout || !!this.watch?.upgrades.length || this.pinned.size > 0;
     const isValuesToSave = (digest: string): boolean =>
-      !!this.watch?.rollout && this.stored.values.has(digest) && !isEmptyValues(digest);
+      mayStayBehind && this.stored.values.has(digest) && !isEmptyValues(digest);
     return [...this.userCounts.keys()]
       .filter((digest) => !saved.has(digest) && !this.tooLarge.has(digest))
       .filter((digest) => this.options.library.find(digest) ?? isValuesToSave(digest));

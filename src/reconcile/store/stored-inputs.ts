@@ -8,10 +8,11 @@ import { backoffDelay } from '../../formats/backoff.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { digestOf } from '../../formats/json.ts';
 import { parseRange } from '../../formats/version-range.ts';
+import { isSameValues } from '../../helm/revision.ts';
 import { hasCode, ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { WatchInputs } from '../../release/desired.ts';
-import { watchValuesOf, type WatchValues } from '../../values/layers.ts';
+import { withDigest, type WatchValues } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { PreparedWatch } from '../prepare-watch.ts';
 import { SecretFiles, type SecretFile } from './secret-files.ts';
@@ -22,8 +23,11 @@ export const FILE_ANNOTATIONS = {
   source: 'chartwright.io/chart-source',
   signers: 'chartwright.io/signed-by',
 };
-const FILE_NAME = /^chartwright-(chart|values)-([0-9a-f]{32})-([0-9a-f]+)$/;
-const NO_VALUES = watchValuesOf({ defaultValues: {}, fixedValues: {} }, {});
+const FILE_NAME = /^chartwright-(chart|values)-([0-9a-f]{32,48})-([0-9a-f]+)$/;
+/** These need not be stored. */
+const NO_VALUES = [undefined, { secretRefs: [], generatedValues: [], moves: [] }].map((rules) =>
+  withDigest({ under: {}, over: {}, overrides: {}, settings: {}, rules }),
+);
 const READ_TRIES = 5;
 const READ_BACKOFF = { initial: 200, max: 2000 };
 /** A chart that could not be read is tried again when it is next asked for, but no sooner than this. */
@@ -87,7 +91,11 @@ export class StoredInputs {
   watchInputsOf(prepared: PreparedWatch): WatchInputs {
     const { watch, charts: feed, values } = prepared;
     const charts: ChartLookup = {
-      choose: (pin, current) => this.choose(prepared, pin, current),
+      choose: (pin, current) => this.orStored(prepared, feed.choose(pin), { pin, current, range: watch.chartVersion }),
+      chooseAny: (range) => this.orStored(prepared, feed.chooseAny(range), { pin: range }),
+      get newestVersion() {
+        return feed.newestVersion;
+      },
       recall: (wanted) => this.recall(feed, wanted),
       get problem() {
         return feed.problem;
@@ -97,8 +105,19 @@ export class StoredInputs {
       watch,
       charts,
       values,
-      earlierValues: (digest) => (digest === NO_VALUES.digest ? NO_VALUES : this.values.get(digest)),
+      stops: prepared.stops,
+      earlierValues: (digest) => this.valuesOf(digest, values),
     };
+  }
+
+  /** What format 2 has recorded lacks the rules, which were then the same for all releases. So it gets the present ones. */
+  private valuesOf(digest: string, newest: WatchValues): WatchValues | undefined {
+    if (isSameValues(digest, newest.digest)) return newest;
+    const found = NO_VALUES.find((each) => each.digest === digest) ?? this.values.get(digest);
+    if (!found || found.rules) return found;
+    const completed = withDigest({ ...found, rules: newest.rules });
+    this.values.set(completed.digest, completed);
+    return completed;
   }
 
   private async readValues(): Promise<void> {
@@ -111,8 +130,11 @@ export class StoredInputs {
   }
 
   /** A pin may select a stored version if the chart is local, or while its source is down. */
-  private choose({ watch, charts: feed }: PreparedWatch, pin?: string, current?: ChartVersion): ChartChoice {
-    const choice = feed.choose(pin);
+  private orStored(
+    { watch, charts: feed }: PreparedWatch,
+    choice: ChartChoice,
+    { pin, current, range: allowed = '' }: { pin?: string; current?: ChartVersion; range?: string },
+  ): ChartChoice {
     const mayUseStore = 'path' in watch.source || feed.problem !== undefined;
     if (pin === undefined || choice.state !== 'unavailable' || !mayUseStore) return choice;
     const source = chartSourceOf(watch);
@@ -121,7 +143,7 @@ export class StoredInputs {
       .map(({ digest, annotations }) => ({ digest, version: annotations[FILE_ANNOTATIONS.version] ?? '' }));
     // Two charts may have the same version. The one that the release already runs comes first.
     const candidates = current ? [current, ...stored] : stored;
-    const range = parseRange(watch.chartVersion ?? '');
+    const range = parseRange(allowed);
     const version = pickVersion(
       candidates.map((each) => each.version),
       { pin, range, source },
@@ -181,7 +203,7 @@ export function signersOf({ annotations }: SecretFile): string[] {
 }
 
 export function isEmptyValues(digest: string): boolean {
-  return digest === NO_VALUES.digest;
+  return NO_VALUES.some((each) => each.digest === digest);
 }
 
 function storedFileOf(file: SecretFile): StoredFile | undefined {

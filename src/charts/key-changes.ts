@@ -1,0 +1,115 @@
+// Compares the keys of two charts, to find the values that one reads and the other may not.
+
+import { distance } from 'fastest-levenshtein';
+import { canonicalJson, isJsonObject, valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { findUnknownKeys, type KnownKeys } from './known-keys.ts';
+
+const MAX_SUGGESTED_DEPTH = 4;
+const MAX_COMPARED_LENGTH = 64;
+
+/** A value that may have lost its effect. */
+export interface Suspect {
+  /** The map or the value that has to be moved. It is a start of each of `paths`. */
+  root: string[];
+  /** Each value in it: where the new values have it, and where the old ones had. */
+  paths: { now: string[]; before: string[] }[];
+}
+
+/** One chart, and the values that it is given. */
+interface Side {
+  keys: KnownKeys;
+  values: JsonObject;
+}
+
+/**
+ * The values of which the old chart shows some sign of use that the new one lacks. A value that the watch has renamed is
+ * recognised by its content.
+ */
+export function suspectsOf(old: Side, next: Side): Suspect[] {
+  const gone = new Map(
+    entriesOf(old.values).flatMap(([path, value]) =>
+      valueAt(next.values, path) === undefined ? [[canonicalJson(value), path]] : [],
+    ),
+  );
+  const [oldMentions, mentions] = [mentionsOf(old.keys), mentionsOf(next.keys)];
+  const suspects = new Map<string, Suspect>();
+  for (const [now, value] of entriesOf(next.values)) {
+    const isSamePath = valueAt(old.values, now) !== undefined;
+    const before = isSamePath ? now : gone.get(canonicalJson(value));
+    if (!before || (isSamePath && old.keys === next.keys)) continue;
+    const [had, has] = [signsOf(old.keys, oldMentions, before), signsOf(next.keys, mentions, now)];
+    const lostAt = Math.min(
+      ...had.flatMap((sign, index) => (isWeaker(has[index] ?? 0, now, sign, before) ? (has[index] ?? 0) : [])),
+    );
+    if (lostAt === Infinity) continue;
+    const root = now.slice(0, lostAt + 1);
+    const suspect = suspects.get(JSON.stringify(root)) ?? { root, paths: [] };
+    suspect.paths.push({ now, before });
+    suspects.set(JSON.stringify(root), suspect);
+  }
+  return [...suspects.values()];
+}
+
+/** A sign is weaker if it covers less of the path. Where the paths differ, only whole paths can be compared. */
+function isWeaker(has: number, now: string[], had: number, before: string[]): boolean {
+  return now === before ? has < had : has < now.length && now.length - has > before.length - had;
+}
+
+/** For each kind of sign, how many keys of the path it covers: a default, a mention in a template, and being known at all. */
+function signsOf(keys: KnownKeys, mentions: Set<string>, path: string[]): number[] {
+  const countWhile = (holds: (key: string) => unknown): number =>
+    [...path, undefined].findIndex((key) => key === undefined || !holds(key));
+  let tree: KnownKeys['declared'] | undefined = keys.declared;
+  const [unknown] = findUnknownKeys(valuesAt(path), keys, { undeclared: true });
+  return [
+    countWhile((key) => (tree = tree?.children.get(key))),
+    countWhile((key) => mentions.has(key)),
+    unknown ? unknown.path.length - 1 : path.length,
+  ];
+}
+
+/** Every key that a template names. */
+function mentionsOf({ uses }: KnownKeys): Set<string> {
+  return new Set(
+    uses.flatMap(({ anywhere, whole, pairs }) => [
+      ...anywhere,
+      ...whole,
+      ...[...pairs].flatMap((pair) => pair.split('.')),
+    ]),
+  );
+}
+
+/** The most similar path among those that are new in a chart, or among all its paths if it has no new ones. */
+export function nearestNewPath(path: string[], old: KnownKeys, next: KnownKeys): string[] | undefined {
+  const known = new Set(pathsIn(old.declared).map(String));
+  const candidates =
+    old === next ? pathsIn(next.declared) : pathsIn(next.declared).filter((each) => !known.has(String(each)));
+  const text = (keys: string[]): string => keys.join('').slice(-MAX_COMPARED_LENGTH).toLowerCase();
+  // A key is often moved into a map, and less often renamed. `auth.password` is a fair match for `authPassword`.
+  const costOf = (other: string[]): number =>
+    Math.min(
+      distance(text(path.slice(-1)), text(other.slice(-1))),
+      distance(text(path.slice(-1)), text(other.slice(-2))),
+    ) +
+    distance(text(path), text(other)) / 100;
+  return candidates.map((other) => ({ other, cost: costOf(other) })).sort((one, other) => one.cost - other.cost)[0]
+    ?.other;
+}
+
+function pathsIn({ children }: KnownKeys['declared'], depth = MAX_SUGGESTED_DEPTH): string[][] {
+  if (depth === 0) return [];
+  return [...children].flatMap(([key, child]) => [[key], ...pathsIn(child, depth - 1).map((path) => [key, ...path])]);
+}
+
+/** Each value that is not a map with keys. */
+function entriesOf(values: JsonObject): [string[], Json][] {
+  return Object.entries(values).flatMap(([key, value]): [string[], Json][] =>
+    isJsonObject(value) && Object.keys(value).length > 0
+      ? entriesOf(value).map(([path, leaf]) => [[key, ...path], leaf])
+      : [[[key], value]],
+  );
+}
+
+function valuesAt(path: string[]): JsonObject {
+  return path.reduceRight<Json>((value, key) => ({ [key]: value }), '') as JsonObject;
+}

@@ -1,0 +1,154 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { parseRange } from '../../src/formats/version-range.ts';
+import { watchValuesOf } from '../../src/values/layers.ts';
+import { moveValues, namesOf } from '../../src/watches/moves.ts';
+import { watchSchema } from '../../src/watches/schema.ts';
+import { loadWatch } from '../support/watch.ts';
+
+const entries = (byVersion) =>
+  Object.entries(byVersion).map(([to, moves]) => ({
+    to,
+    moves: Object.entries(moves).map(([from, next]) => ({ from: from.split('.'), to: next && next.split('.') })),
+  }));
+const MOVES = entries({
+  '2.0.0': {
+    size: 'primary.size',
+    service: 'primary.service',
+    'service.port': 'primary.service.ports.db',
+    image: 'image.name',
+    old: null,
+  },
+  '3.0.0': { primary: 'main' },
+});
+
+test.for([
+  ['1.0.0', { size: 1 }, { size: 1 }],
+  ['2.0.0', { size: 1, other: [1] }, { primary: { size: 1 }, other: [1] }],
+  ['3.1.0', { size: 1, primary: { more: 2 } }, { main: { size: 1, more: 2 } }],
+  ['1.9.0', { main: { size: 1 } }, { size: 1 }],
+  ['2.0.0-rc.1', { primary: { size: 1 } }, { size: 1 }],
+  ['2.0.0', { service: { port: 1, type: 'a' } }, { primary: { service: { ports: { db: 1 }, type: 'a' } } }],
+  ['1.0.0', { primary: { service: { ports: { db: 1 }, type: 'a' } } }, { service: { port: 1, type: 'a' } }],
+  ['2.0.0', { image: 'a' }, { image: { name: 'a' } }],
+  ['2.0.0', { image: { name: 'a', tag: 'b' } }, { image: { name: 'a', tag: 'b' } }],
+  ['1.0.0', { image: { name: 'a' } }, { image: 'a' }],
+  ['2.0.0', { old: { a: 1 }, size: null }, { primary: { size: null } }],
+  ['1.0.0', { old: 1 }, { old: 1 }],
+  ['2.0.0', { size: 1, primary: { size: 1n } }, { primary: { size: 1 } }],
+])('version %s gets %o as it reads it', ([version, given, read]) => {
+  expect(moveValues(given, MOVES, version)).toEqual(read);
+});
+
+test.for(['1.0.0', '2.0.0', '3.0.0'])('two names with different values are an error in version %s', (version) => {
+  expect(() => moveValues({ size: 1, primary: { size: 2 } }, MOVES, version)).toThrow(
+    /are two names of one value, and differ/,
+  );
+});
+
+test('whichever version a spec was written for, each version gets the same values', () => {
+  const scalar = fc.oneof(fc.integer(), fc.string());
+  const service = fc.record({ port: scalar, type: scalar }, { requiredKeys: ['type'], noNullPrototype: true });
+  const spec = fc.record(
+    { size: scalar, image: scalar, service, other: scalar },
+    { requiredKeys: [], noNullPrototype: true },
+  );
+  const version = fc.constantFrom('1.0.0', '2.5.0', '3.0.0');
+  const property = fc.property(spec, version, version, (values, written, read) => {
+    expect(moveValues(moveValues(values, MOVES, written), MOVES, read)).toEqual(moveValues(values, MOVES, read));
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test('a value has the same names whichever of them is asked for', () => {
+  const names = [['size'], ['primary', 'size'], ['main', 'size']];
+  for (const name of names) expect(namesOf(name, MOVES)).toEqual(names);
+});
+
+test.for([
+  ['3.12.x', '3.11.9', true],
+  ['3.12.x', '3.12.0', false],
+  ['3.12.x', '3.13.0', false],
+  ['>3.12.0, <4', '3.12.0', true],
+  ['<4', '1.0.0', false],
+  ['^2 || ^4', '3.0.0', false],
+])('the range %s starts above %s: %s', ([range, version, expected]) => {
+  expect(parseRange(range).startsAbove(version)).toBe(expected);
+});
+
+test('entries are sorted, a path without a value is dropped, and references and generated values get every name', async () => {
+  const watch = await loadWatch(`
+  secretRefs: [auth.password]
+  generatedValues: [password]
+  upgrades:
+    - { to: 3.0.0, through: 2.x, rollback: false }
+    - to: 2.0.0
+      moves:
+        password: auth.password
+        gone:
+`);
+  const names = [['password'], ['auth', 'password']];
+  expect(watch).toMatchObject({
+    upgrades: [
+      {
+        to: '2.0.0',
+        rollback: true,
+        moves: [
+          { from: names[0], to: names[1] },
+          { from: ['gone'], to: null },
+        ],
+      },
+      { to: '3.0.0', through: { range: '2.x' }, rollback: false },
+    ],
+    secretRefs: names,
+    generatedValues: [{ names }],
+  });
+});
+
+test.for([
+  ['upgrades: [{ to: 2 }]', 'expected a version, such as 11.0.0'],
+  ['upgrades: [{ to: 2.0.0 }, { to: v2.0.0 }]', 'has an entry already'],
+  ['upgrades: [{ to: 2.0.0, through: 2.x }]', 'expected a range below 2.0.0'],
+  ['upgrades: [{ to: 2.0.0, through: nowhere }]', 'expected a range of versions or a chart'],
+  ['upgrades: [{ to: 2.0.0, moves: { a: b, b: c } }]', 'b is both an old and a new path'],
+  ['upgrades: [{ to: 2.0.0, moves: { a: [b] } }]', 'expected a path of keys'],
+  ['upgrades: [{ to: 2.0.0, runBefore: [backup] }]', 'the watch has no operation backup'],
+  ['upgrades: [{ to: 2.0.0, recreate: [PersistentVolumeClaim] }]', 'is a protected kind'],
+  ['upgrades: [{ to: 2.0.0, moves: { a: b } }]\n  fixedValues: { a: 1, b: 2 }', 'a and b are two names of one value'],
+  ['rollout: { waves: [{ upTo: 1.x }] }', 'expected a version'],
+])('%s is refused', async ([keys, message]) => {
+  await expect(loadWatch(`\n  ${keys}\n`)).rejects.toThrow(message);
+});
+
+/** The keys that shape values or manifests, each with a use of it. The chart's own digest covers the first three. */
+const STAGED = {
+  chart: undefined,
+  repository: undefined,
+  chartVersion: undefined,
+  defaultValues: '{ a: 1 }',
+  fixedValues: '{ a: 1 }',
+  overrideValues: undefined,
+  expose: '{ a: { type: string } }',
+  secretRefs: '[a]',
+  generatedValues: '[a]',
+  patches: '[{ target: {}, patch: { a: 1 } }]',
+  restartOnChange: 'true',
+  functions: '{ values: { command: [a] } }',
+  upgrades: '[{ to: 2.0.0, moves: { a: b } }]',
+};
+/** The keys that take effect on all releases at once. */
+const NOT_STAGED =
+  `group version kind selector releaseName releaseNamespace serviceAccountName allowNamespaces dryRunOption
+  chartPollPeriod chartCredentials verify allowValuesFrom reconcilePeriod watchDependentResources timeout retries
+  rollbackOnFailure rollbackOnUnhealthy maxHistory dataProtection protectedKinds deletionPolicy rotatingSecrets recreate
+  serverSideApply crds health drift statusManifest rollout test operations outputs`.split(/\s+/);
+
+test('every key of a watch is classed as staged or not, and a staged one makes a new watch revision', async () => {
+  expect([...Object.keys(STAGED), ...NOT_STAGED].sort()).toEqual(Object.keys(watchSchema.shape).sort());
+  const digestWith = async (keys, overrides = {}) => watchValuesOf(await loadWatch(`\n  ${keys}\n`), overrides).digest;
+  const uses = Object.entries(STAGED).flatMap(([key, use]) => (use ? `${key}: ${use}` : []));
+  uses.push('functions: { values: { command: [a], passSecrets: true } }', '');
+  const digests = await Promise.all([...uses.map((use) => digestWith(use)), digestWith('', { a: 'b' })]);
+  expect(new Set(digests).size).toBe(digests.length);
+  expect(await digestWith('functions: { status: { command: [a] } }\n  timeout: 1s')).toBe(await digestWith(''));
+});
