@@ -14,9 +14,9 @@ const WRITERS = [
   // Release records, and stored charts.
   'src/helm/records.ts',
   'src/reconcile/store/secret-files.ts',
-  // The resource itself, and its runs.
+  // The resource itself, its runs, and the records of those.
   'src/reconcile/{write-status,actions/finalizer}.ts',
-  'src/operations/{run-actions,write-run}.ts',
+  'src/operations/{run-actions,run-records,write-run}.ts',
   'src/inspect/operate/operate.ts',
   // The Lease, reviews of tokens, and a dry run of `kubectl apply`.
   'src/manager/{election/lease,metrics/access}.ts',

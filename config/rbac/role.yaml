@@ -1,4 +1,4 @@
-# Made by chartwright generate (f37ab40076c6). Edit it by a patch, or delete this line to own it.
+# Made by chartwright generate (a346d5a811d5). Edit it by a patch, or delete this line to own it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -27,6 +27,12 @@ rules:
     resources:
       - pods
     verbs: [get, list, watch, delete]
+  - apiGroups: [apiextensions.k8s.io]
+    resources:
+      - customresourcedefinitions
+    resourceNames:
+      - databaseoperations.demo.chartwright.io
+    verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources:
       - customresourcedefinitions

@@ -15,6 +15,11 @@ export const RUN_ANNOTATIONS = {
   trigger: 'chartwright.io/trigger',
 } as const;
 
+/** The trigger of a run that never starts, and only takes the place of a lost one that has left workloads scaled down. */
+export const STAND_IN_TRIGGER = 'scaled down';
+/** On the Secret with the records of a release's runs, while it names workloads that are scaled down. */
+export const SCALED_DOWN_LABEL = 'chartwright.io/scaled-down';
+
 /** On the objects that a run creates. It holds the run's UID. */
 export const RUN_LABEL = 'chartwright.io/run';
 /** On an object in a step's template that all runs use, such as the claim for backups. It keeps its name. */
@@ -62,6 +67,8 @@ export interface RunStatus {
   /** Copied from watches.yaml when the run starts, so that an edit of that file does not change a run under way. */
   steps?: StepStatus[];
   onFailure?: 'scaleBack' | 'stayDown';
+  /** The release's last upgrade had failed, or was not healthy yet, and so may have damaged the data. */
+  followsFailedUpgrade?: true;
   /** The workloads that have yet to be scaled back, each with its earlier replicas. */
   scaled?: ScaledWorkload[];
   /** The failed run from which this one took over `scaled`. */
@@ -85,6 +92,8 @@ export interface StepStatus {
   targets?: ObjectRef[];
   /** What the step waits for. Objects are listed here before they are created, so that none is created twice. */
   objects?: ObjectRef[];
+  /** The claims that its Jobs and Pods may write to. */
+  writtenClaims?: string[];
   /** The step has made all of its changes, and only waits. */
   applied?: boolean;
   startTime?: string;
@@ -97,6 +106,8 @@ export interface StepStatus {
 export interface ScaledWorkload extends ObjectRef {
   uid: string;
   replicas: number;
+  /** The replicas that it was left with, unless a `scale` step of this run says so. */
+  scaledTo?: number;
   /** The StatefulSet had `whenScaled: Delete`, which is `Retain` while it is scaled down. */
   deletesClaimsWhenScaled?: true;
 }

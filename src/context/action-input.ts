@@ -31,6 +31,7 @@ export function guardedReleaseOf({ context, observation }: ActionInput): Guarded
     ...recordedReleaseOf(context),
     ownership: live?.owner,
     retained,
+    replicaLimits: observation.runs?.replicaLimits,
     existingData: made?.filter((ref) => isData(ref, watch)),
   };
 }

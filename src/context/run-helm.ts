@@ -2,7 +2,7 @@
 // Until helm has written the new revision's record it has changed nothing, so stopping it before then is harmless.
 
 import { processStateOf } from '../binaries/process-state.ts';
-import { LONG_RUN_CPU_MS } from '../controller/helm-slots.ts';
+import { LONG_RUN_CPU_MS, type Slot } from '../controller/helm-slots.ts';
 import { Interrupted } from '../controller/reconciler.ts';
 import { formatDuration } from '../formats/duration.ts';
 import type { GuardedAccess } from '../guard/helm-access.ts';
@@ -21,31 +21,50 @@ const API_GRACE_MS = 60_000;
 
 export type LimitedInvocation = Invocation & { timeout: number; serverSide: boolean };
 
+/** When to stop a helm process that has not finished rendering. */
+interface RenderLimits {
+  timeout: number;
+  isOutdated: () => boolean;
+  slot?: Pick<Slot, 'onSpawn'>;
+}
+
 /** Runs a helm command. If it has not finished rendering, it is stopped at the watch's `timeout`, or when its inputs change. */
-export async function runHelm<Result>(
+export function runHelm<Result>(
   input: ActionInput,
   access: GuardedAccess,
   run: (invocation: LimitedInvocation) => Promise<Result>,
 ): Promise<Result> {
   const { context, observation, slot } = input;
   const { timeout, serverSideApply: serverSide } = observation.watch;
+  return withRenderLimits({ timeout, slot, isOutdated: () => hasNewerInputs(input) }, access, (onSpawn) =>
+    run({ release: context.release, access, signal: slot?.signal, onSpawn, timeout, serverSide }),
+  );
+}
+
+export async function withRenderLimits<Result>(
+  limits: RenderLimits,
+  access: GuardedAccess,
+  run: (onSpawn: (helm: HelmProcess) => void) => Promise<Result>,
+): Promise<Result> {
   let sampler: NodeJS.Timeout | undefined;
   const onSpawn = (helm: HelmProcess): void => {
-    slot?.onSpawn(helm.pid);
+    limits.slot?.onSpawn(helm.pid);
     const startedAt = performance.now();
     sampler = setInterval(() => {
       if (access.mayWrite) return clearInterval(sampler);
-      const reason = reasonToStop(input, helm, performance.now() - startedAt);
+      const reason = reasonToStop(limits, helm, performance.now() - startedAt);
       if (reason) helm.stop(reason);
     }, SAMPLE_MS);
   };
-  const invocation = { release: context.release, access, signal: slot?.signal, onSpawn, timeout, serverSide };
-  return run(invocation).finally(() => clearInterval(sampler));
+  return run(onSpawn).finally(() => clearInterval(sampler));
 }
 
-function reasonToStop(input: ActionInput, { pid }: HelmProcess, elapsedMs: number): Error | undefined {
-  const { timeout } = input.observation.watch;
-  if (elapsedMs > SLOW_RENDER_MS && hasNewerInputs(input)) return new Interrupted();
+function reasonToStop(
+  { timeout, isOutdated }: RenderLimits,
+  { pid }: HelmProcess,
+  elapsedMs: number,
+): Error | undefined {
+  if (elapsedMs > SLOW_RENDER_MS && isOutdated()) return new Interrupted();
   if (elapsedMs < timeout) return undefined;
   const tooSlow = `Helm did not finish rendering the chart within the timeout of ${formatDuration(timeout)}`;
   // A short timeout is meant for hooks and health, and must not fail an ordinary render on a busy node.

@@ -2,8 +2,8 @@ import { messageOf } from '../formats/errors.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { CRDS, groupOf, NAMESPACES, pathOf } from '../kube/object.ts';
-import type { ReconcileContext } from './context.ts';
+import { CRDS, groupOf, NAMESPACES, pathOf, type ApiResource } from '../kube/object.ts';
+import type { ReconcileContext, Services } from './context.ts';
 
 /** Whether the release's namespace is being deleted. Without permission to read it, the answer is no. */
 export async function isNamespaceTerminating({
@@ -17,11 +17,11 @@ export async function isNamespaceTerminating({
   return namespace?.metadata.deletionTimestamp !== undefined;
 }
 
-/** Whether the CRD of the watch's kind is being deleted, which deletes all its resources. Undefined if that cannot be told. */
-export async function isCrdTerminating({
-  services,
-  watchContext: { api },
-}: ReconcileContext): Promise<boolean | undefined> {
+/** Whether the CRD of a kind is being deleted, which deletes all its resources. Undefined if that cannot be told. */
+export async function isCrdTerminating(
+  services: Pick<Services, 'client' | 'discovery'>,
+  api: ApiResource,
+): Promise<boolean | undefined> {
   try {
     const crd = await services.client.get(pathOf(CRDS, { name: `${api.plural}.${groupOf(api.apiVersion)}` }));
     return crd?.metadata.deletionTimestamp !== undefined;

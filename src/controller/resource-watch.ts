@@ -24,6 +24,8 @@ export interface WatchScope {
   selector: LabelSelector;
   /** Returns a message if the kind, as the cluster serves it, cannot be handled. */
   check?: (api: ApiResource) => string | undefined;
+  /** Reduces a resource to what is cached. By default that is all but its bulky metadata. */
+  keep?: (resource: KubeObject) => KubeObject;
 }
 
 export interface ResourceWatchOptions {
@@ -111,12 +113,13 @@ export class ResourceWatch {
 
   private createInformer(resource: ApiResource, namespace: string | undefined): Informer<WatchedResource> {
     const { scope, client, log, onChange, onListed } = this.options;
+    const { keep = withoutBulkyMetadata } = scope;
     return new Informer<WatchedResource>({
       client,
       resource,
       namespace,
       labelSelector: formatSelector(scope.selector),
-      keep: (object) => ({ resourceVersion: object.metadata.resourceVersion, resource: withoutBulkyMetadata(object) }),
+      keep: (object) => ({ resourceVersion: object.metadata.resourceVersion, resource: keep(object) }),
       onChange,
       onHealth: (error) => {
         if (hasCode(error, 404)) this.restart();

@@ -9,7 +9,7 @@ import { groupOf, isCustom } from '../kube/object.ts';
 import { deletesClaims } from '../objects/claim-templates.ts';
 import { findLive, type LiveEntry } from '../objects/live.ts';
 import { among, loadManifest, uniqueRefs } from '../objects/manifest.ts';
-import { ownsClaims } from '../objects/owned-claims.ts';
+import { claimRefOf, ownsClaims } from '../objects/owned-claims.ts';
 import { hasAddedPolicy, isKept } from '../objects/resource-policy.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { ResourceEvent } from '../release/action.ts';
@@ -44,6 +44,8 @@ export interface KeptData {
   /** That is so only because the operator may not find out whether the CRD is being deleted. */
   keepsDataInDoubt: boolean;
   retained: ObjectRef[];
+  /** All data that the release has used and that stays, also if it was never part of the release. */
+  data: ObjectRef[];
 }
 
 /** What was retained earlier, the data that the deletion policy leaves, and while any data stays the release's Secrets. */
@@ -83,13 +85,27 @@ export async function findKeptData(
     manifest.flatMap(namedClaimsOf).filter((ref) => !isOwn(ref)),
     scope.client,
   );
-  const dataStays =
-    named.length > 0 || kept.some((ref) => isCustom(ref) || isData(ref, { ...watch, dataProtection: 'keep' }));
+  const backups = lastBackupClaimsOf(observation).filter(among(objects.map(({ ref }) => ref)));
+  const data = [
+    ...named,
+    ...kept.filter((ref) => isCustom(ref) || isData(ref, { ...watch, dataProtection: 'keep' })),
+    ...backups.filter(among(manifest.flatMap(namedClaimsOf))),
+  ];
+  kept.push(...backups);
+  const dataStays = data.length > 0 || backups.length > 0;
   const secretsStay = deletionPolicy === 'keep-data' || (dataStays && watch.dataProtection !== 'off');
   if (secretsStay) kept.push(...objects.map(({ ref }) => ref).filter(isSecret));
   if (secretsStay || dataStays)
     kept.push(...(await findGenerated({ context, observation }, inventory)).map(({ entry }) => entry));
-  return { keepsData, keepsDataInDoubt, retained: uniqueRefs(kept) };
+  return { keepsData, keepsDataInDoubt, retained: uniqueRefs(kept), data: uniqueRefs(data) };
+}
+
+/** The claims that an operation before the deletion may have written its backup to. */
+function lastBackupClaimsOf({ runs, resource, release, watch }: Observation): ObjectRef[] {
+  if (!runs || watch.dataProtection === 'off') return [];
+  return runs.all
+    .filter(({ trigger, resourceUid }) => trigger === 'before delete' && resourceUid === resource.metadata.uid)
+    .flatMap(({ writtenClaims = [] }) => writtenClaims.map((name) => claimRefOf({ ...release, name })));
 }
 
 /** The Secret with the generated values, if the release has ever run. Otherwise it may be that of data from before. */

@@ -43,6 +43,8 @@ export interface GuardedRelease {
   existingData?: ObjectRef[];
   /** The deletion policy keeps no data, and only a missing right makes the guard keep it. So no other right is required. */
   keepsDataInDoubt?: boolean;
+  /** The workloads that a run keeps scaled down, with the most replicas that each may have. */
+  replicaLimits?: (ObjectRef & { replicas: number })[];
   /** The hooks of this helm run. */
   hooks?: ObjectRef[];
   /** A user has approved that `whenScaled: Delete` takes its effect. */
@@ -82,7 +84,20 @@ export function guard(release: GuardedRelease, write: Write): Verdict {
   if (verb === 'delete') return guardDeletion(release, write);
   if (!live && among(release.existingData ?? [])(ref)) return guardRecreation(write);
   if (live && verb !== 'patch' && isHook(release, write) && holdsData(release, write)) return reuse(release, write);
-  return guardChange(release, write);
+  const limited = withinReplicaLimit(release, write);
+  const verdict = guardChange(release, limited);
+  return verdict.type === 'allow' && limited !== write ? { type: 'amend', body: limited.body as object } : verdict;
+}
+
+/** A workload that a run keeps down stays down when it is installed or created again. Drift repair's patches leave it. */
+function withinReplicaLimit({ replicaLimits = [] }: GuardedRelease, write: Write): Write {
+  const { ref, verb, body } = write;
+  const limit = replicaLimits.find((workload) => among([workload])(ref))?.replicas;
+  if (limit === undefined || Array.isArray(body)) return write;
+  const { spec } = body as { spec?: { replicas?: number | null } };
+  const isUntouched = verb === 'patch' && spec?.replicas === undefined;
+  if (isUntouched || (spec?.replicas ?? 1) <= limit) return write;
+  return { ...write, body: { ...body, spec: { ...spec, replicas: limit } } };
 }
 
 /** Set if the live object belongs to somebody else. */

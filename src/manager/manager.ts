@@ -186,7 +186,7 @@ export class Manager {
         ...shared,
         services: { ...services, telemetry },
         workspace: this.workspace,
-        watchContext: () => releases.currentWatchContext(),
+        watchContext: () => releases.operationsWatch(),
         onCrdChange: () => releases.controller.enqueueAll('watches'),
       });
       this.operationControllers.set(id, operations);

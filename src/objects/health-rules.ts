@@ -1,4 +1,5 @@
 // Applies a watch's `health` rules, which replace the built-in ones of health.ts.
+import type { ObjectRef } from '../api/status.ts';
 import { digestOf, type Json } from '../formats/json.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
 import type { HealthRule } from '../watches/health-rules.ts';
@@ -13,9 +14,7 @@ export async function withHealthRule(
   { release, client, discovery, yieldIfDue }: ObjectContext,
 ): Promise<ObjectReport> {
   const { ref, summary, ruleResult: known } = report.object;
-  const rule = rules.find(
-    ({ kind, name }) => isOneOf(ref, [kind]) && (name?.replaceAll('{release}', release.name) ?? ref.name) === ref.name,
-  );
+  const rule = healthRuleFor(ref, rules, release.name);
   if (rule?.ignore) return { ...report, healthProblem: undefined, outdatedPods: undefined };
   if (!rule || !summary) return report;
 
@@ -32,6 +31,12 @@ export async function withHealthRule(
   const object = { ...report.object, ruleResult };
   if (!hasFailed && rule.healthy === undefined) return { ...report, object };
   return { ...report, object, healthProblem, hasFailed, outdatedPods: healthProblem ? report.outdatedPods : undefined };
+}
+
+export function healthRuleFor(ref: ObjectRef, rules: HealthRule[], release: string): HealthRule | undefined {
+  return rules.find(
+    ({ kind, name }) => isOneOf(ref, [kind]) && (name?.replaceAll('{release}', release) ?? ref.name) === ref.name,
+  );
 }
 
 /** A status that describes an earlier generation says nothing about this one, whatever the rule. */

@@ -35,8 +35,6 @@ export interface RunTelemetry extends ControllerTelemetry {
 
 /** The watch whose operations the runs name. */
 export interface OperationsWatch extends WatchInputs {
-  /** Where the watch's own kind is served. */
-  api: ApiResource;
   useChart: ChartFeed['use'];
 }
 
@@ -53,6 +51,8 @@ export interface RunContext {
   workspace: string;
   subscriber: Subscriber;
   log: Logger;
+  /** Whether the run has been deleted, also since this reconcile began. */
+  isCancelled: () => boolean;
   acquireHelmSlot: () => Promise<Slot>;
   /** Has the run reconciled again at this time, or sooner. */
   requeueAt: (time: number) => void;

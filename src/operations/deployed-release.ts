@@ -1,9 +1,9 @@
 // What a run takes from the revision that it acts on: the chart and values for its templates, and the secrets to mask.
 import { allowedNamespacesOf } from '../context/renderer.ts';
+import { withRenderLimits } from '../context/run-helm.ts';
 import { stringifyJson, type Json } from '../formats/json.ts';
 import { GuardedAccess } from '../guard/helm-access.ts';
 import { NamespaceLimit } from '../guard/namespaces.ts';
-import type { HelmProcess } from '../helm/binary.ts';
 import type { RenderOptions } from '../helm/commands.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
@@ -28,7 +28,7 @@ interface Source {
 }
 
 /** The objects of a step's template, rendered with the chart and values that are deployed. */
-export function renderForRelease(context: StepContext, file: string): Promise<KubeObject[]> {
+export function renderForRelease(context: StepContext, file: string, timeout: number): Promise<KubeObject[]> {
   const { run, release, workspace } = context;
   return withSource(context, async ({ operation, record, chart, templateOf }) =>
     renderStep({
@@ -41,7 +41,7 @@ export function renderForRelease(context: StepContext, file: string): Promise<Ku
       revision: release.revision,
       params: withDefaults(operation, run.spec.params),
       run: { name: run.metadata.name, suffix: suffixOf(run), startTime: run.status?.startTime ?? '' },
-      render: (options) => dryRun(context, options),
+      render: (options) => dryRun(context, options, Math.min(timeout, context.watchContext.watch.timeout)),
     }),
   );
 }
@@ -109,7 +109,7 @@ async function readDeployed({
   return revision && record && { revision, record };
 }
 
-async function dryRun(context: StepContext, options: RenderOptions): Promise<string | undefined> {
+async function dryRun(context: StepContext, options: RenderOptions, timeout: number): Promise<string | undefined> {
   const { services, release, actor, resource, run, watchContext } = context;
   const namespaces = new NamespaceLimit(
     allowedNamespacesOf(watchContext.watch, resource ?? { ...run, status: undefined }),
@@ -118,8 +118,10 @@ async function dryRun(context: StepContext, options: RenderOptions): Promise<str
   const access = new GuardedAccess({ scope, namespaces });
   const slot = await context.acquireHelmSlot();
   try {
-    const onSpawn = ({ pid }: HelmProcess): void => slot.onSpawn(pid);
-    return (await services.helm.preview({ ...options, release, access, onSpawn })).manifest;
+    const { manifest } = await withRenderLimits({ timeout, slot, isOutdated: context.isCancelled }, access, (onSpawn) =>
+      services.helm.preview({ ...options, release, access, onSpawn }),
+    );
+    return manifest;
   } finally {
     slot.end();
   }

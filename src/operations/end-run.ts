@@ -11,7 +11,7 @@ import { runMaskOf } from './deployed-release.ts';
 import { completionOf, deadlineAfter, POLL_MS } from './jobs.ts';
 import { readAndFollow } from './live-objects.ts';
 import { outcomeOf, type Outcome } from './run-status.ts';
-import { handBackScaled, scaleBack, stillScaled } from './scale-back.ts';
+import { handBackScaled, scaleBack, scaleDownAgain, stillScaled } from './scale-back.ts';
 import { finish, writeStatus } from './write-run.ts';
 
 const CANCELLED: Outcome = { phase: 'Failed', reason: 'Cancelled', message: 'The run was deleted' };
@@ -22,18 +22,19 @@ export async function endRun(context: StepContext): Promise<void> {
   const isDeleted = context.run.metadata.deletionTimestamp !== undefined;
   const isCancelled = isDeleted && !steps.every(({ phase }) => phase === 'Succeeded');
   const outcome = isCancelled ? CANCELLED : outcomeOf(steps);
-  // A workload must not start while a Job may still write to its volume.
+  const staysDown = outcome.phase === 'Failed' && onFailure === 'stayDown';
+  // A workload must not run while a Job may still write to its volume.
   const stopping = await stopJobs(context);
+  if (staysDown || stopping.length > 0) await scaleDownAgain(context);
   if (stopping.length > 0)
     return void (await writeStatus(context, { message: `Waiting for ${describeAll(stopping)} to stop` }));
   if (scaled.length === 0) return finish(context, outcome);
-  // Cancelling a second try at a restore must not serve what the first try left.
-  if (isCancelled && (await handBackScaled(context))) return finish(context, outcome, { scaled: undefined });
-  if (outcome.phase === 'Failed' && onFailure === 'stayDown' && !isDeleted) {
-    const down = await stillScaled(context);
-    return finish(context, outcome, { scaled: down.length > 0 ? down : undefined });
-  }
-  await scaleBackAndFinish(context, outcome, scaled);
+  if (!staysDown) return scaleBackAndFinish(context, outcome, scaled);
+  const down = await stillScaled(context);
+  if (down.length === 0) return finish(context, outcome, { scaled: undefined });
+  // The failed run of a second try is still there to be deleted. After a first try, the records keep the workloads down.
+  if (isCancelled) await handBackScaled(context, down);
+  await finish(context, outcome, { scaled: down });
 }
 
 async function scaleBackAndFinish(context: StepContext, outcome: Outcome, scaled: ObjectRef[]): Promise<void> {

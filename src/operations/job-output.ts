@@ -6,35 +6,55 @@ import { podProblemOf } from '../objects/health.ts';
 import { maskScalars } from '../redact/mask.ts';
 import type { StepContext } from './context.ts';
 import { runMaskOf } from './deployed-release.ts';
-import { terminationsOf } from './jobs.ts';
+import { failedContainerOf, terminationsOf, withoutStoppedSidecars } from './jobs.ts';
 import { podsOf } from './live-objects.ts';
 
 const LOG_LINES = 20;
 const MAX_LOG_BYTES = 256 * 1024;
 const MAX_SHOWN_LENGTH = 1500;
+/** The kubelet cuts a termination message to this, or to the container's equal share of what a pod may have. */
+const MAX_MESSAGE_BYTES = 4096;
+const MAX_POD_MESSAGE_BYTES = 12 * 1024;
 
 /** The JSON object that the containers of a Job or Pod wrote to their termination logs, with secrets masked. */
-export async function resultOf(context: StepContext, object: KubeObject): Promise<JsonObject | undefined> {
+export async function resultOf(
+  context: StepContext,
+  object: KubeObject,
+): Promise<{ members?: JsonObject; problem?: string }> {
   const pod = (await podsOf(context, object)).find(
     ({ status }) => (status as { phase?: string } | undefined)?.phase === 'Succeeded',
   );
-  const results = (pod ? terminationsOf(pod) : []).flatMap(({ message }) => jsonObjectIn(message) ?? []);
-  if (results.length === 0) return undefined;
+  if (!pod) return {};
+  const results = terminationsOf(pod).flatMap(({ message }) => jsonObjectIn(message) ?? []);
+  const problem = resultProblemOf(pod);
+  if (results.length === 0) return { problem };
   const mask = await runMaskOf(context, [object]);
   const hasSecretKey = (value: JsonObject): boolean =>
     [...leavesOf(value)].some(([path]) => path.some((key) => mask(String(key)) !== String(key)));
   const members = results
     .flatMap((result) => Object.entries(result as JsonObject))
     .filter(([key, value]) => !hasSecretKey({ [key]: value }));
-  return maskScalars(Object.fromEntries(members), mask);
+  return { members: maskScalars(Object.fromEntries(members), mask), problem };
+}
+
+/** Why what a container wrote to its termination log is no result, if it looks as if it was meant as one. */
+export function resultProblemOf(pod: KubeObject): string | undefined {
+  const terminations = terminationsOf(pod);
+  const limit = Math.min(MAX_MESSAGE_BYTES, Math.floor(MAX_POD_MESSAGE_BYTES / terminations.length));
+  for (const { container, message = '' } of terminations.filter((each) => !jsonObjectIn(each.message))) {
+    if (Buffer.byteLength(message) >= limit)
+      return `the container ${container} wrote more than the ${limit} bytes that Kubernetes keeps`;
+    if (message.trimStart().startsWith('{')) return `what the container ${container} wrote is not valid JSON`;
+  }
+  return undefined;
 }
 
 /** What the newest pod of an object says about a failure: why it does not run, or the end of its log. Secrets are masked. */
 export async function explainFailure(context: StepContext, object: KubeObject): Promise<string> {
-  const pods = await podsOf(context, object);
+  const pods = (await podsOf(context, object)).map(withoutStoppedSidecars);
   const pod = pods.find((each) => podProblemOf(each) !== undefined) ?? pods[0];
   if (!pod) return '';
-  const failed = terminationsOf(pod).find(({ exitCode }) => exitCode !== 0);
+  const failed = failedContainerOf(pod);
   const container = failed?.container ?? (pod.spec as { containers: { name: string }[] }).containers[0]?.name;
   const query = { container, tailLines: String(LOG_LINES), limitBytes: String(MAX_LOG_BYTES) };
   // The run has failed in any case, also if its node is gone or its log may not be read.

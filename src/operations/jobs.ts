@@ -13,9 +13,19 @@ export const POLL_MS = 1000;
 
 /** Creates an object that must not be created twice. A Job that Kubernetes deleted when it finished would look uncreated. */
 export async function createOnce(writer: ReleaseWriter, ref: ObjectRef, object: KubeObject): Promise<void> {
-  const spec = isJob(object) ? { ...(object.spec as object), ttlSecondsAfterFinished: undefined } : object.spec;
-  const metadata = { ...object.metadata, namespace: ref.namespace };
+  const made = completionOf(object) ? withoutBackup(object) : object;
+  const { template } = (object.spec ?? {}) as { template?: Partial<KubeObject> };
+  const spec = isJob(object)
+    ? { ...(object.spec as object), ttlSecondsAfterFinished: undefined, template: template && withoutBackup(template) }
+    : object.spec;
+  const metadata = { ...made.metadata, namespace: ref.namespace };
   await writer.create(ref, { ...object, metadata, spec }).catch(ignoring(409));
+}
+
+/** Velero restores a Job that has not succeeded, and a pod that has not ended, without status. Either would run again. */
+function withoutBackup<Source extends Partial<KubeObject>>(source: Source): Source {
+  const labels = { ...source.metadata?.labels, 'velero.io/exclude-from-backup': 'true' };
+  return { ...source, metadata: { ...source.metadata, labels } };
 }
 
 /** Reads an object from the API server, and has the subscriber woken when it changes. Otherwise `pollAt` is set. */
@@ -52,7 +62,7 @@ interface PodStatus {
 
 interface ContainerStatus {
   name: string;
-  state?: { terminated?: Termination };
+  state?: { waiting?: object; terminated?: Termination };
   lastState?: { terminated?: Termination };
 }
 
@@ -74,8 +84,26 @@ export function completionOf(object: KubeObject): Completion | undefined {
   if (object.apiVersion !== 'v1' || object.kind !== 'Pod') return undefined;
   const { phase, reason = 'its pod failed' } = (object.status ?? {}) as PodStatus;
   if (phase !== 'Failed') return { phase: phase === 'Succeeded' ? phase : 'Running' };
-  const failed = terminationsOf(object).find(({ exitCode }) => exitCode !== 0);
+  const failed = failedContainerOf(object);
   return { phase, cause: failed ? `container ${failed.container} exited with code ${failed.exitCode}` : reason };
+}
+
+export function failedContainerOf(pod: KubeObject): (Termination & { container: string }) | undefined {
+  return terminationsOf(withoutStoppedSidecars(pod)).find(({ exitCode }) => exitCode !== 0);
+}
+
+/**
+ * The kubelet stops a native sidecar when the other containers have ended, so its exit code explains nothing. One that
+ * waits to start again may be why they have not begun.
+ */
+export function withoutStoppedSidecars(pod: KubeObject): KubeObject {
+  const { initContainers = [] } = (pod.spec ?? {}) as { initContainers?: { name: string; restartPolicy?: string }[] };
+  const sidecars = initContainers.filter(({ restartPolicy }) => restartPolicy === 'Always').map(({ name }) => name);
+  const status = (pod.status ?? {}) as PodStatus;
+  const initContainerStatuses = status.initContainerStatuses?.filter(
+    ({ name, state }) => !sidecars.includes(name) || state?.waiting,
+  );
+  return { ...pod, status: { ...status, initContainerStatuses } };
 }
 
 /** How each container of a pod last ended. */

@@ -1,14 +1,17 @@
 // Reads the objects that a run waits for.
+import type { StepStatus } from '../api/runs.ts';
 import type { ObjectRef } from '../api/status.ts';
 import { valueAt } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
 import { ignoring } from '../kube/api-error.ts';
-import { pathOf, PODS, type ApiResource, type KubeObject } from '../kube/object.ts';
-import { healthProblemOf } from '../objects/health.ts';
+import { isCustom, pathOf, PODS, type ApiResource, type KubeObject } from '../kube/object.ts';
+import { healthRuleFor } from '../objects/health-rules.ts';
 import { podSelectorOf } from '../objects/pods.ts';
 import { classOfUnusedClaim, waitsForFirstConsumer } from '../objects/volume-claims.ts';
 import { StepFailure, type StepContext } from './context.ts';
-import { completionOf, POLL_MS, readAndSubscribe } from './jobs.ts';
+import { POLL_MS, readAndSubscribe } from './jobs.ts';
+import { progressOf, stopProgressOf, type Progress } from './object-progress.ts';
+import { suffixOf } from './run-objects.ts';
 
 export async function apiOf(
   { services }: StepContext,
@@ -38,25 +41,23 @@ export async function podsOf({ services }: StepContext, object: KubeObject): Pro
   return ((await listing.catch(ignoring(403))) ?? []).sort((one, other) => createdAt(other) - createdAt(one));
 }
 
-/** Why a step still waits for an object that it has created or changed, as the end of a sentence that starts with its name. */
-export async function problemOf(context: StepContext, object: KubeObject): Promise<string | undefined> {
-  const completion = completionOf(object);
-  if (completion) return completion.phase === 'Succeeded' ? undefined : 'has not finished';
-  if (object.kind === 'VolumeSnapshot')
-    return valueAt(object, ['status', 'readyToUse']) ? undefined : 'is not ready to use';
+/** How far an object is that a step has created or changed. */
+export async function readProgress(context: StepContext, { type }: StepStatus, object: KubeObject): Promise<Progress> {
+  const { run, release, services, watchContext } = context;
+  const name = object.metadata.name.replace(new RegExp(`-${suffixOf(run)}$`), '');
+  // A rule that is lenient with a workload of the release must not end the wait for its pods.
+  const takesRule = type === 'apply' || isCustom(object);
+  const rules = takesRule ? (watchContext.watch.health ?? []) : [];
+  const rule = healthRuleFor({ apiVersion: object.apiVersion, kind: object.kind, name }, rules, release.name);
   const storageClass = classOfUnusedClaim(object);
-  if (storageClass && (await waitsForFirstConsumer(storageClass, context.services.client))) return undefined;
-  return healthProblemOf(object);
-}
+  if (!rule && storageClass && (await waitsForFirstConsumer(storageClass, services.client))) return {};
+  if (type !== 'scale') return progressOf(object, rule);
 
-/** The same for a workload that was scaled. A pod that is still terminating may still write, so it is waited for. */
-export async function scaleProblemOf(context: StepContext, workload: KubeObject): Promise<string | undefined> {
-  const isScaledToZero = valueAt(workload, ['spec', 'replicas']) === 0;
-  const isObserved =
-    Number(valueAt(workload, ['status', 'observedGeneration']) ?? Infinity) >= (workload.metadata.generation ?? 0);
-  if (isScaledToZero && (!isObserved || valueAt(workload, ['status', 'replicas']))) return 'still has pods';
-  const problem = isScaledToZero ? undefined : healthProblemOf(workload);
-  if (problem || !(await podsOf(context, workload)).some(({ metadata }) => metadata.deletionTimestamp)) return problem;
+  const progress =
+    valueAt(object, ['spec', 'replicas']) === 0 ? stopProgressOf(object) : await progressOf(object, rule);
+  if (progress.problem) return progress;
+  // A pod that is still terminating may still write.
+  if (!(await podsOf(context, object)).some(({ metadata }) => metadata.deletionTimestamp)) return {};
   context.requeueAt(Date.now() + POLL_MS);
-  return 'still has terminating pods';
+  return { problem: 'still has terminating pods' };
 }

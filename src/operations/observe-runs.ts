@@ -1,12 +1,14 @@
-import { runKindOf, type Run } from '../api/runs.ts';
+import { runKindOf, SCALED_DOWN_LABEL, type Run } from '../api/runs.ts';
 import type { ReconcileContext } from '../context/context.ts';
 import { isCrdTerminating, isNamespaceTerminating } from '../context/terminating.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { CachePool, type PoolOptions } from '../kube/cache-pool.ts';
-import { keyOf, pathOf, type ApiResource } from '../kube/object.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { keyOf, pathOf, SECRETS, type ApiResource } from '../kube/object.ts';
 import type { Runs, RunSummary } from '../release/feature-facts.ts';
 import { isDeleting } from '../release/resource.ts';
-import { inCreationOrder, summarizeRun } from './rules/run-summary.ts';
+import { recordStoreOf } from './record-actions.ts';
+import { inCreationOrder, replicaLimitsOf, summarizeRun } from './rules/run-summary.ts';
 
 /** Caches of runs, grouped by the resource that they are for. */
 export function runCaches(
@@ -30,14 +32,29 @@ export async function observeRuns(context: ReconcileContext): Promise<Runs | und
 async function readAll(context: ReconcileContext): Promise<Runs> {
   const { watch } = context.watchContext;
   const api = await context.services.discovery.find(runKindOf(watch));
-  return {
+  const runs: Runs = {
     ...(api ? await readRuns(context, api) : { all: [], uncached: [] }),
+    // A run is recorded before it scales, and ends after its record does, so the records are read second.
+    scaledDown: await readScaledDown(context),
     isServed: api !== undefined,
     isTerminating:
       isDeleting(context.resource) &&
-      ((await isNamespaceTerminating(context)) || (await isCrdTerminating(context)) === true),
+      ((await isNamespaceTerminating(context)) ||
+        (await isCrdTerminating(context.services, context.watchContext.api)) === true),
     operatorStartTime: performance.timeOrigin,
   };
+  return { ...runs, replicaLimits: replicaLimitsOf({ resource: context.resource, runs }) };
+}
+
+/** Only the Secrets that name scaled workloads are watched, and so no other is read. */
+async function readScaledDown(context: ReconcileContext): Promise<Runs['scaledDown']> {
+  const { services, subscriber, watchContext } = context;
+  if (!watchContext.watch.operations.some(({ onFailure }) => onFailure === 'stayDown')) return undefined;
+  const store = recordStoreOf(context);
+  const topic = keyOf(store.secret);
+  const scope = { resource: SECRETS, namespace: store.secret.namespace, labelSelector: SCALED_DOWN_LABEL, topic };
+  const { informer } = await services.caches.objects.follow(scope, subscriber);
+  return informer.live && !informer.entries.has(topic) ? undefined : (await store.read()).scaledDown;
 }
 
 async function readRuns(context: ReconcileContext, api: ApiResource): Promise<Pick<Runs, 'all' | 'uncached'>> {
@@ -47,9 +64,7 @@ async function readRuns(context: ReconcileContext, api: ApiResource): Promise<Pi
   const cache = await services.caches.runs.follow({ resource: api, namespace, topic }, subscriber);
   const changed = new Set(state.uncachedRuns);
   if (!cache.informer.live) {
-    const listed = await services.client.list<Run>(pathOf(api, { namespace }));
-    const own = listed.filter(({ spec }) => spec.resource === resource);
-    return { all: inCreationOrder(own.map(summarizeRun)), uncached: [...changed] };
+    return { all: await listRuns(services.client, api, context.resource.metadata), uncached: [...changed] };
   }
   const runs = new Map(cache.group(topic).map((run) => [run.name, run]));
   const uncached: string[] = [];
@@ -60,4 +75,16 @@ async function readRuns(context: ReconcileContext, api: ApiResource): Promise<Pi
     else runs.delete(name);
   }
   return { all: inCreationOrder([...runs.values()]), uncached };
+}
+
+/** The runs of a resource, from the API server. Only one page of whole runs is in memory at a time. */
+export async function listRuns(
+  client: KubeClient,
+  api: ApiResource,
+  { namespace, name }: { namespace?: string; name: string },
+): Promise<RunSummary[]> {
+  const runs: RunSummary[] = [];
+  for await (const { items } of client.pages<Run>(pathOf(api, { namespace })))
+    runs.push(...items.filter(({ spec }) => spec.resource === name).map(summarizeRun));
+  return inCreationOrder(runs);
 }

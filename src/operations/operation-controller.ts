@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { runKindOf, type Run } from '../api/runs.ts';
+import { RUN_ANNOTATIONS, RUN_FINALIZER, runKindOf, type Run, type RunStatus } from '../api/runs.ts';
 import { Controller } from '../controller/controller.ts';
 import { Priority } from '../controller/fair-queue.ts';
 import type { HelmSlots } from '../controller/helm-slots.ts';
@@ -8,13 +8,13 @@ import type { ResourceJob } from '../controller/resource-job.ts';
 import type { WorkQueue } from '../controller/work-queue.ts';
 import { matchesSelector } from '../formats/label-selector.ts';
 import { hasCode } from '../kube/api-error.ts';
-import { pathOf } from '../kube/object.ts';
+import { pathOf, type KubeObject } from '../kube/object.ts';
 import type { Resource } from '../release/resource.ts';
 import type { Watch } from '../watches/watch.ts';
 import type { OperationsWatch, RunContext, RunServices } from './context.ts';
 import { isSettled, reconcileRun } from './reconcile-run.ts';
 
-/** How often an unfinished run is looked at if nothing wakes it. That finds a resource that has been deleted. */
+/** How often a run that is unfinished or keeps workloads down is looked at if nothing wakes it. That finds a resource that has been deleted. */
 const UNFINISHED_PERIOD_MS = 60_000;
 const WATCH_POLL_MS = 1000;
 
@@ -25,7 +25,7 @@ interface OperationControllerOptions {
   log: Logger;
   namespaces: string[];
   workspace: string;
-  /** Undefined while the watch's own kind is not being watched. */
+  /** Undefined if the watch has been removed. */
   watchContext: () => OperationsWatch | undefined;
   /** The CRD of the runs has been found, or removed. */
   onCrdChange: () => void;
@@ -66,7 +66,7 @@ export class OperationController {
     const watch = this.isNeeded ? this.watch : undefined;
     if (watch?.version === this.watchedVersion) return;
     this.watchedVersion = watch?.version;
-    this.controller.watch(watch && { ...watch, kind: runKindOf(watch).kind, selector: {} });
+    this.controller.watch(watch && { ...watch, kind: runKindOf(watch).kind, selector: {}, keep: schedulingFieldsOf });
   }
 
   private reconcilerOf(job: ResourceJob<Reconciler>): Reconciler {
@@ -87,9 +87,12 @@ export class OperationController {
     // A step must never be decided from a cache that lags behind our own writes.
     const run = await services.client.get<Run>(pathOf(api, job.resource.metadata));
     if (!run || isSettled(run)) return { period: 0 };
-    const resource = await services.client.get<Resource>(
-      pathOf(watchContext.api, { ...run.metadata, name: run.spec.resource }),
-    );
+    const resourceApi = await services.discovery.find({ apiVersion: api.apiVersion, kind: watchContext.watch.kind });
+    // The CRD may be about to be installed. A run that is being deleted does not wait for that.
+    if (!resourceApi && !run.metadata.deletionTimestamp) return { period: WATCH_POLL_MS };
+    const resource =
+      resourceApi &&
+      (await services.client.get<Resource>(pathOf(resourceApi, { ...run.metadata, name: run.spec.resource })));
     const result: ReconcileResult = { period: UNFINISHED_PERIOD_MS };
     // The run is for the operator that manages the resource.
     if (resource && !matchesSelector(watchContext.watch.selector, resource.metadata.labels)) return result;
@@ -102,6 +105,7 @@ export class OperationController {
       watchContext,
       services,
       workspace,
+      isCancelled: () => !job.exists || job.resource.metadata.deletionTimestamp !== undefined,
       requeueAt(time) {
         result.requeueAt = Math.min(result.requeueAt ?? Infinity, time);
       },
@@ -119,4 +123,21 @@ export class OperationController {
     });
     return result;
   }
+}
+
+/** What tells whether a run needs a reconcile, which then reads it afresh. Its parameters may have a megabyte. */
+export function schedulingFieldsOf({ apiVersion, kind, metadata, status }: KubeObject): KubeObject {
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers, annotations } = metadata;
+  const { phase, scaled } = (status ?? {}) as RunStatus;
+  const isMarked = phase !== undefined && annotations?.[RUN_ANNOTATIONS.outcome] === phase;
+  return {
+    apiVersion,
+    kind,
+    metadata: {
+      ...{ name, namespace, uid, resourceVersion, generation, deletionTimestamp },
+      finalizers: finalizers?.filter((finalizer) => finalizer === RUN_FINALIZER),
+      annotations: isMarked ? { [RUN_ANNOTATIONS.outcome]: phase } : undefined,
+    },
+    status: { phase, scaled },
+  };
 }

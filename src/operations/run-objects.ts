@@ -66,6 +66,27 @@ export function objectsOfRun(
   });
 }
 
+interface PodSpec {
+  volumes?: { name: string; persistentVolumeClaim?: { claimName: string; readOnly?: boolean } }[];
+  initContainers?: PodSpec['containers'];
+  containers?: { volumeMounts?: { name: string; readOnly?: boolean }[]; volumeDevices?: { name: string }[] }[];
+}
+
+/** The claims that a live Job or Pod may write to. */
+export function writtenClaimsOf(object: KubeObject): string[] {
+  const spec = completionOf(object) && (valueAt(object, ['spec', 'template', 'spec']) ?? object.spec);
+  const { volumes = [], initContainers = [], containers = [] } = (spec ?? {}) as PodSpec;
+  const written = [...initContainers, ...containers]
+    .flatMap(({ volumeMounts = [], volumeDevices = [] }) => [
+      ...volumeMounts.filter((each) => !each.readOnly),
+      ...volumeDevices,
+    ])
+    .map(({ name }) => name);
+  return volumes.flatMap(({ name, persistentVolumeClaim: claim }) =>
+    claim && !claim.readOnly && written.includes(name) ? claim.claimName : [],
+  );
+}
+
 /** The Job that `kubectl create job --from=cronjob/NAME` would make. */
 export function jobOf(cronJob: KubeObject): KubeObject {
   const template = valueAt(cronJob, ['spec', 'jobTemplate']) as Partial<KubeObject>;

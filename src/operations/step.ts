@@ -5,18 +5,22 @@ import type { ObjectRef } from '../api/status.ts';
 import { formatDuration } from '../formats/duration.ts';
 import { valueAt, type JsonObject } from '../formats/json.ts';
 import { timestamp } from '../formats/timestamp.ts';
-import { pathOf, type KubeObject } from '../kube/object.ts';
+import { groupOf, pathOf, type KubeObject } from '../kube/object.ts';
 import { deletesClaims } from '../objects/claim-templates.ts';
-import { describe, describeAll, identityOf, refsOf } from '../objects/manifest.ts';
+import { among, describe, describeAll, identityOf, refsOf } from '../objects/manifest.ts';
 import { StepFailure, type StepContext } from './context.ts';
-import { expectTemplates, renderForRelease } from './deployed-release.ts';
+import { expectTemplates, renderForRelease, runMaskOf } from './deployed-release.ts';
 import { explainFailure, resultOf } from './job-output.ts';
 import { completionOf, createOnce, deadlineAfter } from './jobs.ts';
-import { apiOf, problemOf, readAndFollow, scaleProblemOf } from './live-objects.ts';
-import { isShared, jobOf, nameInRun, objectsOfRun } from './run-objects.ts';
+import { apiOf, readAndFollow, readProgress } from './live-objects.ts';
+import { restartProblemOf } from './object-progress.ts';
+import { isShared, jobOf, nameInRun, objectsOfRun, writtenClaimsOf } from './run-objects.ts';
+import { findScaledUp } from './scale-back.ts';
+import { recordStart } from './write-run.ts';
 
 /** On a pod template. A new value restarts the pods. */
 const RESTART_ANNOTATION = 'chartwright.io/restarted-by';
+const MAX_PROBLEM_LENGTH = 1000;
 
 /** What has changed about a step, and about its run. */
 export interface StepUpdate extends Pick<RunStatus, 'scaled' | 'result'> {
@@ -33,7 +37,14 @@ export async function advanceStep(
   templates?: KubeObject[],
 ): Promise<StepUpdate> {
   if (step.phase === 'Pending') return plan(context, step, index);
-  if (step.applied) return check(context, step);
+  if (step.applied) {
+    const update = await check(context, step);
+    // This is read last, so that it covers all the time until the step's objects were done.
+    await expectScaledDown(context);
+    return update;
+  }
+  await expectScaledDown(context);
+  await recordStart(context);
   if (step.type === 'scale' || step.type === 'restart') await patchWorkloads(context, step, index);
   else await createObjects(context, step, templates ?? (await templatesOf(context, step)));
   // The timeout counts from here, so that the operator's own downtime never stops a Job that has only just started.
@@ -44,6 +55,17 @@ export function stepDeadlineOf({ startTime, timeoutSeconds }: StepStatus): numbe
   return deadlineAfter(startTime, timeoutSeconds * 1000);
 }
 
+/** A step neither starts nor succeeds beside a workload that should be down, and may be using the same data. */
+async function expectScaledDown(context: StepContext): Promise<void> {
+  const unapplied = context.run.status?.steps?.filter(({ type, applied }) => type === 'scale' && !applied);
+  const isYetToBeScaled = among(unapplied?.flatMap(({ objects = [] }) => objects) ?? []);
+  const scaledUp = (await findScaledUp(context)).filter((workload) => !isYetToBeScaled(workload));
+  if (scaledUp.length === 0) return;
+  throw new StepFailure(
+    `${describeAll(scaledUp)} was scaled up while the run needed it down. If an autoscaler did that, pause it for the run`,
+  );
+}
+
 async function plan(context: StepContext, step: StepStatus, index: number): Promise<StepUpdate> {
   const { run, release, services } = context;
   if (step.targets?.length === 0)
@@ -51,7 +73,13 @@ async function plan(context: StepContext, step: StepStatus, index: number): Prom
   // A template that is missing from the image must not be found out when the database is already scaled down.
   if (index === 0) await expectTemplates(context, run.status?.steps?.slice(1).flatMap(({ file }) => file ?? []) ?? []);
   const started = { phase: 'Running', startTime: timestamp(Date.now()), message: undefined } as const;
-  if (step.type === 'restart') return { step: { ...started, objects: step.targets } };
+  if (step.type === 'restart') {
+    for (const ref of step.targets ?? []) {
+      const problem = restartProblemOf(await readExisting(context, ref));
+      if (problem) throw new StepFailure(`${describe(ref)} cannot be restarted, because it ${problem}`);
+    }
+    return { step: { ...started, objects: step.targets } };
+  }
   if (step.type === 'scale')
     return { step: { ...started, objects: step.targets }, scaled: await withEarlierReplicas(context, step) };
 
@@ -64,9 +92,12 @@ async function plan(context: StepContext, step: StepStatus, index: number): Prom
   return { step: { ...started, objects }, templates };
 }
 
-async function templatesOf(context: StepContext, { file, targets = [] }: StepStatus): Promise<KubeObject[]> {
+async function templatesOf(
+  context: StepContext,
+  { file, timeoutSeconds, targets = [] }: StepStatus,
+): Promise<KubeObject[]> {
   return file
-    ? renderForRelease(context, file)
+    ? renderForRelease(context, file, timeoutSeconds * 1000)
     : (await Promise.all(targets.map((ref) => readExisting(context, ref)))).map(jobOf);
 }
 
@@ -126,11 +157,9 @@ async function check(context: StepContext, step: StepStatus): Promise<StepUpdate
   const read: { ref: ObjectRef; object: KubeObject; problem?: string }[] = [];
   for (const ref of step.objects ?? []) {
     const object = await readExisting(context, ref);
-    const completion = completionOf(object);
-    if (completion?.phase === 'Failed') {
-      throw new StepFailure(`${describe(ref)} failed: ${completion.cause}${await explainFailure(context, object)}`);
-    }
-    read.push({ ref, object, problem: await (step.type === 'scale' ? scaleProblemOf : problemOf)(context, object) });
+    const { problem, hasFailed } = await readProgress(context, step, object);
+    if (hasFailed) throw new StepFailure(`${describe(ref)} ${problem}${await explainFailure(context, object)}`);
+    read.push({ ref, object, problem });
   }
   const waiting = read.filter(({ problem }) => problem);
   const [first] = waiting;
@@ -140,13 +169,25 @@ async function check(context: StepContext, step: StepStatus): Promise<StepUpdate
   }
   if (first) {
     context.requeueAt(stepDeadlineOf(step));
-    return { step: { message: `Waiting for ${describeAll(waiting.map(({ ref }) => ref))}` } };
+    const message = `Waiting for ${describeAll(waiting.map(({ ref }) => ref))}`;
+    // Only the status of a custom object or a snapshot says more than that it takes time.
+    const telling = waiting.find(({ ref }) => groupOf(ref.apiVersion).includes('.'));
+    if (!telling) return { step: { message } };
+    const problem = (await runMaskOf(context, [telling.object]))(`${describe(telling.ref)} ${telling.problem}`);
+    return { step: { message: `${message}. ${problem.slice(0, MAX_PROBLEM_LENGTH)}` } };
   }
 
   const result: JsonObject = { ...context.run.status?.result };
-  for (const { object } of read) if (completionOf(object)) Object.assign(result, await resultOf(context, object));
+  let message: string | undefined;
+  for (const { ref, object } of read.filter((each) => completionOf(each.object))) {
+    const { members, problem } = await resultOf(context, object);
+    Object.assign(result, members);
+    if (problem) message ??= `The result of ${describe(ref)} is lost, because ${problem}`;
+  }
+  const claims = read.flatMap(({ object }) => writtenClaimsOf(object));
+  const writtenClaims = claims.length > 0 ? [...new Set(claims)] : undefined;
   return {
-    step: { phase: 'Succeeded', completionTime: timestamp(Date.now()), message: undefined },
+    step: { phase: 'Succeeded', completionTime: timestamp(Date.now()), message, writtenClaims },
     result: Object.keys(result).length > 0 ? result : undefined,
   };
 }

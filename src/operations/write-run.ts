@@ -3,15 +3,25 @@ import type { Run, RunStatus, ScaledWorkload } from '../api/runs.ts';
 import { canonicalJson } from '../formats/json.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { pathOf } from '../kube/object.ts';
-import type { RunContext, StepContext } from './context.ts';
-import { finishedStatus, type Outcome } from './run-status.ts';
+import { StepFailure, type RunContext, type StepContext } from './context.ts';
+import { isFull, needsRecord, withRun } from './rules/records.ts';
+import { RunRecordStore } from './run-records.ts';
+import { earlierOutcomeOf, finishedStatus, type Outcome } from './run-status.ts';
 
 /** Stores these fields of the run's status. Returns whether they differed. */
 export async function writeStatus(context: RunContext, fields: RunStatus): Promise<boolean> {
   const { run, api, services } = context;
   const status = { ...run.status, ...fields };
   if (canonicalJson(status) === canonicalJson(run.status)) return false;
-  context.run = await services.client.replace<Run>(`${pathOf(api, run.metadata)}/status`, { ...run, status });
+  const { name, namespace, uid, resourceVersion } = run.metadata;
+  // The API server takes only the status, and parameters that were refused may be too deep to be sent back.
+  const body = {
+    apiVersion: run.apiVersion,
+    kind: run.kind,
+    metadata: { name, namespace, uid, resourceVersion },
+    status,
+  };
+  context.run = await services.client.replace<Run>(`${pathOf(api, run.metadata)}/status`, body);
   return true;
 }
 
@@ -27,7 +37,9 @@ export async function writeMetadata(
 /** Gives the run its final phase, and reports that in events and metrics. */
 export async function finish(context: RunContext, outcome: Outcome, fields: RunStatus = {}): Promise<void> {
   const { run, resource, services, watchContext, log } = context;
-  await writeStatus(context, finishedStatus({ ...run.status, ...fields }, outcome, Date.now()));
+  const status = finishedStatus({ ...run.status, ...fields }, outcome, Date.now());
+  if (outcome.reason !== 'AlreadyRun') await recordStatus(context, status);
+  await writeStatus(context, status);
   const { operation } = run.spec;
   const hasSucceeded = outcome.phase === 'Succeeded';
   const type = hasSucceeded ? 'Normal' : 'Warning';
@@ -45,6 +57,30 @@ export async function finish(context: RunContext, outcome: Outcome, fields: RunS
     result: hasSucceeded ? 'success' : 'failure',
     seconds,
   });
+}
+
+/** Comes before each change that a step makes, so that the change is never made without a record. */
+export async function recordStart(context: StepContext): Promise<void> {
+  const { run, release, services, watchContext } = context;
+  if (!needsRecord(run)) return;
+  const store = new RunRecordStore(services.client, release, watchContext.watch);
+  await store.update((records) => {
+    // The records may have come back from a backup since the run was checked.
+    const earlier = earlierOutcomeOf(run, watchContext.watch, records.outcomes);
+    if (earlier) throw new StepFailure(earlier.message, earlier.reason);
+    if (isFull(records, run))
+      throw new StepFailure(`Secret ${store.secret.name} has no room to record another run. Use generateName`);
+    return withRun(records, run);
+  });
+}
+
+/** Records this status of a run. A quota or a terminating namespace must not keep the run from ending. */
+export async function recordStatus({ run, services, watchContext }: RunContext, status: RunStatus): Promise<void> {
+  const ended = { ...run, status };
+  if (!status.release || !needsRecord(ended)) return;
+  await new RunRecordStore(services.client, status.release, watchContext.watch)
+    .update((records) => (isFull(records, run) ? {} : withRun(records, ended)))
+    .catch(ignoring(403, 409));
 }
 
 export function setScaledOfEarlierRun(

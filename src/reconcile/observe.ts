@@ -53,7 +53,7 @@ async function readFacts(context: ReconcileContext, basics: BasicReadings): Prom
   const { watch } = watchInputs;
   const storedChart = await readStoredChart(basics, services.records);
   const mayKeepData = isDeleting(resource) && watch.dataProtection !== 'off';
-  const crdDeletion = mayKeepData && ((await isCrdTerminating(context)) ?? 'unknown');
+  const crdDeletion = mayKeepData && ((await isCrdTerminating(services, context.watchContext.api)) ?? 'unknown');
   const factsWith = (own?: OwnValues | Wait): Facts =>
     factsWithCharts({ ...basics, storedChart, crdDeletion, own, now: Date.now() }, state);
   const basic = factsWith();

@@ -11,6 +11,7 @@ import { findCondition } from '../formats/conditions.ts';
 import { digestOf } from '../formats/json.ts';
 import { formatSelector } from '../formats/label-selector.ts';
 import { keyOf, type ApiResource } from '../kube/object.ts';
+import type { OperationsWatch } from '../operations/context.ts';
 import { operationAlertsOf } from '../operations/rules/resource-status.ts';
 import type { Resource } from '../release/resource.ts';
 import { RolloutCoordinator } from '../rollout/coordinator.ts';
@@ -144,8 +145,16 @@ export class ReleaseController {
     return snapshot;
   }
 
+  /** What runs need. They must be able to end when the kind's CRD is gone. */
+  operationsWatch(): OperationsWatch | undefined {
+    const { prepared } = this;
+    return (
+      prepared && { ...this.store.watchInputsOf(prepared), useChart: (chart, work) => prepared.charts.use(chart, work) }
+    );
+  }
+
   /** Undefined while the kind is not being watched. */
-  currentWatchContext(): LoopWatchContext | undefined {
+  private currentWatchContext(): LoopWatchContext | undefined {
     const { prepared, rollout, store } = this;
     const { api } = this.controller;
     if (!prepared || !api) return undefined;

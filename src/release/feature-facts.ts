@@ -1,5 +1,5 @@
 // The parts of an observation that the folders `operations` and `functions` read and interpret.
-import type { Phase, RunStatus } from '../api/runs.ts';
+import type { Phase, RunStatus, ScaledWorkload } from '../api/runs.ts';
 import type { Failure, ObjectRef } from '../api/status.ts';
 import type { Condition } from '../formats/conditions.ts';
 import type { JsonObject } from '../formats/json.ts';
@@ -7,7 +7,10 @@ import type { KubeObject } from '../kube/object.ts';
 import type { FunctionName } from '../watches/functions.ts';
 
 /** What is kept in the cache of a run. */
-export interface RunSummary extends Pick<RunStatus, 'message' | 'startTime' | 'completionTime' | 'scaled'> {
+export interface RunSummary extends Pick<
+  RunStatus,
+  'message' | 'startTime' | 'completionTime' | 'scaled' | 'followsFailedUpgrade'
+> {
   name: string;
   namespace?: string;
   uid?: string;
@@ -29,12 +32,30 @@ export interface RunSummary extends Pick<RunStatus, 'message' | 'startTime' | 'c
   isDisruptive: boolean;
   /** Set if a user chose its name, so that it may be applied again. */
   digest?: string;
+  /** Set if it must not run again on the same data. */
+  recordKey?: string;
+  /** The claims that its Jobs and Pods may write to. */
+  writtenClaims?: string[];
+  /** Its workloads have their earlier replicas again, and it waits for them to be healthy. */
+  isScalingBack?: boolean;
+}
+
+/** The workloads that a run has scaled under `onFailure: stayDown`. It is a stored format. */
+export interface ScaledDownRecord {
+  name: string;
+  uid: string;
+  operation: string;
+  scaled: ScaledWorkload[];
 }
 
 /** What was read about a resource's runs. */
 export interface Runs {
   /** Oldest first. */
   all: RunSummary[];
+  /** What the release's records say. They outlive the runs. */
+  scaledDown?: ScaledDownRecord[];
+  /** The most replicas with which helm or drift repair may write each workload that is scaled down. */
+  replicaLimits?: (ObjectRef & { replicas: number })[];
   /** Whether the CRD of the runs is installed. */
   isServed: boolean;
   /** The runs that we have changed, and that the informer cache does not show in that state yet. */

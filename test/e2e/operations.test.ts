@@ -230,8 +230,9 @@ spec:
     ]);
 
     await fixture.run('first', 'app', 'backup');
-    expect(conditionOf({ status: await first.reaches('Failed') }, 'Failed').reason).toBe('AlreadyRun');
+    expect(conditionOf({ status: await first.reaches('Succeeded') }, 'Complete').reason).toBe('AlreadyRun');
     await first.delete();
+    await fixture.delete('Secret', 'app-app-runs');
     await fixture.run('first', 'app', 'backup', undefined, { annotations: metadata.annotations });
     expect(conditionOf({ status: await first.reaches('Succeeded') }, 'Complete').reason).toBe('AlreadyRun');
     expect(await fixture.list('PersistentVolumeClaim')).toHaveLength(2);

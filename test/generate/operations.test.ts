@@ -4,6 +4,8 @@ import { initProject } from '../support/generated-project.ts';
 const OPERATIONS = `  operations:
     backup:
       steps: [{ apply: operations/snapshot.yaml }]
+    dump:
+      steps: [{ apply: operations/dump.yaml }]
     restore:
       params: { from: { required: true }, workers: { type: integer, default: 2, minimum: 1 } }
       steps: [{ scale: { kind: StatefulSet, replicas: 0 } }]
@@ -17,13 +19,14 @@ beforeAll(async () => {
   project = await initProject('workbench');
   project.edit('watches.yaml', (text) => text + OPERATIONS);
   project.write('operations/snapshot.yaml', SNAPSHOT);
+  project.write('operations/dump.yaml', 'apiVersion: example.test/v1\nkind: Dump\nmetadata: { name: dump }\n');
   generated = await project.run('generate');
 });
 
 test('generate writes the CRD of the runs and the permissions of the steps, and warns of a template that the image lacks', () => {
   const [version] = project.yaml('config/crd/bases/charts.example.com_workbenchoperations.yaml').spec.versions;
   expect(version.schema.openAPIV3Schema.properties.spec.properties).toMatchObject({
-    operation: { enum: ['backup', 'restore'] },
+    operation: { enum: ['backup', 'dump', 'restore'] },
     params: { properties: { from: { type: 'string' }, workers: { type: 'integer', minimum: 1 } } },
   });
   const resourcesIn = (file) => project.yaml(file).rules.flatMap(({ resources }) => resources);
@@ -43,11 +46,12 @@ test('the bundle owns the CRD of the runs, has an example of one, and states the
   expect(spec.customresourcedefinitions.owned.map(({ kind }) => kind)).toContain('WorkbenchOperation');
 });
 
-test('validate names the line of a step that does not render, and warns of a step without a target', async () => {
+test('validate names the line of a step that does not render, and warns of a step without a target or a health rule', async () => {
   const copy = project.copy();
   copy.write('operations/snapshot.yaml', `${SNAPSHOT}spec: {{ .Values.no.such }}\n`);
   const { exitCode, stderr } = await copy.attempt('validate');
   expect(exitCode).toBe(1);
   expect(stderr).toMatch(/operations\/snapshot.yaml:5: .*nil pointer/);
   expect(stderr).toContain('the step "scale StatefulSet" of restore matches no object');
+  expect(stderr).toMatch(/operations\/dump.yaml makes a Dump.*Add a rule for the kind to health/);
 });

@@ -214,3 +214,16 @@ test.each([
 ])('whether the spec %j gives the ClusterRole reader: %s', (spec, expected) => {
   expect(clusterObjectsIn(spec, [{ kind: 'ClusterRole', name: 'reader' }])).toHaveLength(Number(expected));
 });
+
+test.each([
+  ['create', { replicas: 3 }, 1],
+  ['create', { replicas: undefined }, undefined],
+  ['apply', { replicas: 3 }, 1],
+  ['patch', { replicas: 3 }, 1],
+  ['patch', { replicas: 0 }, 0],
+])('a %s with %j of a workload that a run keeps at one replica sends %s', (verb, spec, expected) => {
+  const body = statefulSet('db', spec);
+  const live = verb === 'create' ? undefined : ours(statefulSet('db'));
+  const verdict = verdictOf({ verb, body, live }, { replicaLimits: [{ ...refOf(body), replicas: 1 }] });
+  expect((verdict.body ?? body).spec.replicas).toBe(expected);
+});

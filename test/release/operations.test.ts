@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { requiredRunsOf } from '../../src/operations/rules/before.ts';
+import { hasFailedUpgrade, requiredRunsOf } from '../../src/operations/rules/before.ts';
 import { stepsOf } from '../../src/operations/rules/initial-steps.ts';
+import { finishedOutcomesOf } from '../../src/operations/rules/records.ts';
 import { operationFieldsOf } from '../../src/operations/rules/resource-status.ts';
 import { nextStartOf } from '../../src/operations/rules/schedule.ts';
 import { decide } from '../../src/reconcile/rules/decide.ts';
@@ -45,6 +46,7 @@ function summaryOf(action) {
 }
 
 const stayedDown = run('down', 'Failed', { scaled: [{ kind: 'Deployment', name: 'app' }] });
+const record = { name: 'down', uid: 'lost', operation: 'backup', scaled: stayedDown.scaled };
 const beforeChart = { backup: { before: ['chartUpgrade', 'delete'] } };
 const unhealthy = { reports: [report({ healthProblem: 'is not ready' })] };
 const overdueCheck = [
@@ -87,6 +89,17 @@ test.each([
     { all: [{ ...stayedDown, resourceUid: 'other' }], wanted: NEW },
     'upgrade',
   ],
+  [
+    'unless the records say so: it then takes the failed run over',
+    { all: [{ ...stayedDown, resourceUid: 'other' }], runs: { scaledDown: [record] }, wanted: NEW },
+    'keep-down down',
+  ],
+  [
+    'without the CRD of the runs, the records alone keep it down',
+    { runs: { scaledDown: [record], isServed: false }, wanted: NEW },
+    'wait OperationFailed',
+  ],
+  ['it is installed, so that it can be restored', { runs: { scaledDown: [record] }, history: [] }, 'install'],
   ['an edit needs no run', { ...beforeChart, wanted: NEW }, 'upgrade'],
   ['a chart upgrade does', { ...beforeChart, wanted: NEW_CHART }, 'create-runs before chartUpgrade'],
   ['and follows its success', { ...beforeChart, wanted: NEW_CHART, required: 'Succeeded' }, 'upgrade'],
@@ -121,6 +134,35 @@ test('runs are pruned only once status has recorded them, and never one that lef
   });
   expect(decide(observed).type).toBe('wait');
   expect(summaryOf(decide({ ...observed, status: operationFieldsOf(observed) }))).toBe('prune-runs a');
+});
+
+test.each([
+  ['while the upgrade fails', 'rollback', [], 'old,second'],
+  ['after it has succeeded', 'deploy', [], 'old,second'],
+  ['but not after the next one', 'deploy', ['next'], 'old,first,second,third'],
+])('the backup from before the first try stays %s', (_, origin, later, expected) => {
+  const backup = (name, followsFailedUpgrade?) =>
+    run(name, 'Succeeded', { trigger: 'before chartUpgrade', followsFailedUpgrade });
+  const retries = ['second', 'third', 'fourth'].map((name) => backup(name, true));
+  const observed = observe({
+    all: [backup('old'), backup('first'), ...retries, ...later.map((name) => backup(name))],
+    history: [revision(7, 'deployed', { origin })],
+  });
+  const { runs } = decide({ ...observed, status: operationFieldsOf(observed) });
+  expect(runs.map(({ name }) => name).join()).toBe(expected);
+});
+
+test.each([
+  [[revision(1, 'deployed')], false],
+  [[revision(1, 'deployed'), revision(2, 'failed')], true],
+  [[revision(3, 'deployed', { origin: 'rollback' })], true],
+  [overdueCheck, true],
+])('a run follows a failed upgrade: %#', (history, expected) => expect(hasFailedUpgrade(history)).toBe(expected));
+
+test('the runs that only status or their objects remember are recorded, but not the one that is starting', () => {
+  const all = [run('a', 'Succeeded', { recordKey: 'a' }), run('b', 'Running', { recordKey: 'b' })];
+  const observed = observe({ all, status: { startedRuns: ['pruned', 'a', 'b'] } });
+  expect(finishedOutcomesOf(observed)).toEqual({ pruned: 'Unknown', a: 'Succeeded' });
 });
 
 test('a week of downtime gives one run, within a minute of the start', () => {

@@ -59,20 +59,24 @@ export function operatorRules({ watch, plural, analysis }: WatchedChart, scope: 
   return [
     ...baseRules,
     ...rulesForKinds(related ?? [], READ),
-    ...operationRules(watch),
+    ...operationRules(watch, scope),
     ...rulesForKinds(analysis.createdKinds, MANAGE),
     ...rulesForKinds(analysis.lookedUpKinds, ['get', 'list']),
     ...grantingRules(analysis, scope),
   ];
 }
 
-function operationRules(watch: Watch): Rule[] {
+function operationRules(watch: Watch, scope: 'cluster' | 'namespace'): Rule[] {
   if (watch.operations.length === 0) return [];
   const runsCronJob = watch.operations.some(({ stages }) => stages.flat().some(({ type }) => type === 'cronJob'));
   return [
     rule(watch.group, runPluralOf(watch), [...READ, 'create', 'patch', 'delete']),
     rule(watch.group, `${runPluralOf(watch)}/status`, ['patch', 'update']),
     rule('', 'pods/log', ['get']),
+    // A failed run that is deleted only because its CRD is must not scale anything back.
+    ...(scope === 'cluster'
+      ? [rule('apiextensions.k8s.io', 'customresourcedefinitions', ['get'], [`${runPluralOf(watch)}.${watch.group}`])]
+      : []),
     ...(runsCronJob ? [rule('batch', 'jobs', MANAGE)] : []),
   ];
 }

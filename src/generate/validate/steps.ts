@@ -1,7 +1,9 @@
+import type { ObjectRef } from '../../api/status.ts';
 import { messageOf } from '../../formats/errors.ts';
 import type { JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { describeAll } from '../../objects/manifest.ts';
+import { healthRuleFor } from '../../objects/health-rules.ts';
+import { needsHealthRule } from '../../operations/object-progress.ts';
 import { paramsProblemOf } from '../../operations/params.ts';
 import { stepsOf } from '../../operations/rules/initial-steps.ts';
 import type { ChartLoader } from '../chart-loader.ts';
@@ -32,18 +34,19 @@ export async function checkSteps(
     };
 
   for (const template of templates) {
-    await renderStepOffline(loader, template, { ...request, chart }).catch((error: unknown) =>
-      problems.errors.push(locate(template.file, messageOf(error))),
-    );
-  }
-  const refs = objects.map(({ apiVersion, kind, metadata }: KubeObject) => ({ apiVersion, kind, name: metadata.name }));
-  const claims = refs.filter(({ kind }) => kind === 'PersistentVolumeClaim');
-  for (const operation of watch.operations) {
-    if (operation.before.includes('delete') && watch.deletionPolicy === 'delete' && claims.length > 0) {
+    const made = await renderStepOffline(loader, template, { ...request, chart }).catch((error: unknown) => {
+      problems.errors.push(locate(template.file, messageOf(error)));
+      return [];
+    });
+    for (const object of made) {
+      if (!needsHealthRule(object, healthRuleFor(refTo(object), watch.health ?? [], request.release))) continue;
       problems.warnings.push(
-        `${operation.name} comes before a deletion that also deletes ${describeAll(claims)}. If it writes there, set deletionPolicy: keep-data`,
+        `${template.file} makes a ${object.kind}, and its step waits until that reports Ready or completion. Add a rule for the kind to health in watches.yaml, with "healthy" to say when it is done, or "ignore: true" if it has no status`,
       );
     }
+  }
+  const refs = objects.map(refTo);
+  for (const operation of watch.operations) {
     const problem = paramsProblemOf({ ...operation, params: { ...operation.params, required: [] } });
     if (problem)
       problems.errors.push(`watches.yaml: ${watch.kind}: a default of ${operation.name} is invalid. ${problem}`);
@@ -55,6 +58,10 @@ export async function checkSteps(
     }
   }
   return problems;
+}
+
+function refTo({ apiVersion, kind, metadata }: KubeObject): ObjectRef {
+  return { apiVersion, kind, name: metadata.name };
 }
 
 function locate(file: string, message: string): string {

@@ -107,7 +107,7 @@ function progressOf({ status }: Run): [key: string, line: string][] {
   const started = [...steps.entries()].filter(([, step]) => step.phase !== 'Pending');
   const lines = started.map(([index, step]): [string, string] => [
     `${index} ${step.phase}`,
-    `${step.name}: ${step.phase}`,
+    `${step.name}: ${step.phase}${step.phase === 'Succeeded' && step.message ? `. ${step.message}` : ''}`,
   ]);
   return scaleBackTime ? [...lines, ['scale back', 'Scaling back']] : lines;
 }

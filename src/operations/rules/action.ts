@@ -1,6 +1,6 @@
 import type { ObjectRef } from '../../api/status.ts';
 import type { Revision } from '../../helm/revision.ts';
-import type { RunSummary, Tests } from '../../release/feature-facts.ts';
+import type { RunSummary, ScaledDownRecord, Tests } from '../../release/feature-facts.ts';
 import type { Operation } from '../../watches/operations.ts';
 
 export type OperationAction =
@@ -12,6 +12,8 @@ export type OperationAction =
   | { type: 'create-runs'; runs: NewRun[]; follow?: Revision }
   /** Give a pending run its turn. It takes over the workloads that the failed run `continues` left scaled down. */
   | { type: 'start-run'; run: RunSummary; operation: Operation; revision: Revision; continues?: RunSummary }
+  /** Put recorded workloads into the status of the failed `run`. Without one, create a run of that `name` first. */
+  | { type: 'keep-down'; record: ScaledDownRecord; name: string; run?: RunSummary }
   /** Delete finished runs to keep within `keep`. */
   | { type: 'prune-runs'; runs: RunSummary[] };
 

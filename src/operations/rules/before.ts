@@ -1,5 +1,5 @@
 // The operations that come `before` an upgrade or a deletion.
-import { lastGoodOf } from '../../helm/history.ts';
+import { lastGoodOf, type History } from '../../helm/history.ts';
 import type { Inputs } from '../../helm/revision.ts';
 import type { HoldInput } from '../../release/action.ts';
 import { isMadeFrom } from '../../release/desired.ts';
@@ -46,6 +46,22 @@ export function requiredRunsOf(facts: Facts, inputs: Inputs | undefined): Requir
     return trigger && !isSkipped ? [{ name, operation, trigger: `before ${trigger}`, found }] : [];
   };
   return watch.operations.flatMap(requiredRunOf);
+}
+
+/** Whether the release is at a failed upgrade, at the rollback of one, or at one that has never been healthy. */
+export function hasFailedUpgrade(history: History): boolean {
+  const latest = history.at(-1);
+  return latest?.status !== 'deployed' || latest.origin === 'rollback' || latest.healthCheck !== undefined;
+}
+
+/**
+ * Each try of a failing upgrade gets a run, but only the one before the first try saw data that no try had touched. That
+ * one stays for as long as the upgrade fails, or a run from a later try is kept.
+ */
+export function runBeforeFirstTryOf({ runs, history }: Facts, operation: string): RunSummary | undefined {
+  const own = runs?.all.filter((run) => run.operation === operation && /^before .*upgrade$/i.test(run.trigger ?? ''));
+  const first = own?.findLast(({ phase, followsFailedUpgrade }) => phase === 'Succeeded' && !followsFailedUpgrade);
+  return hasFailedUpgrade(history) || own?.at(-1)?.followsFailedUpgrade ? first : undefined;
 }
 
 /** The last run for a change counts, unless it succeeded too long ago. A failure holds until `retry`, however old it is. */

@@ -6,9 +6,9 @@ import type { RunSummary } from '../../release/feature-facts.ts';
 import { deadlineOf, isHealthy, type Facts, type Observation } from '../../release/observation.ts';
 import { hasFinalizer } from '../../release/resource.ts';
 import type { NewRun, OperationAction } from './action.ts';
-import { requiredRunsOf } from './before.ts';
+import { requiredRunsOf, runBeforeFirstTryOf } from './before.ts';
 import { operationFieldsOf } from './resource-status.ts';
-import { runNameOf, runningRunOf, stayedDownRunOf } from './run-summary.ts';
+import { recordsWithoutRunOf, runNameOf, runningRunOf, stayedDownOf, stayedDownRunsOf } from './run-summary.ts';
 import { nextScheduledRunOf } from './schedule.ts';
 
 /** What to do about a release's runs when nothing else is due. */
@@ -17,6 +17,7 @@ export function decideRuns(observation: Observation): OperationAction | WaitActi
   if (!runs || ownership.type !== 'ours' || !hasFinalizer(resource)) return undefined;
   const later = scheduledRunsOf(observation).filter(({ at }) => at > now);
   return (
+    decideKeepDown(observation) ??
     decideStart(observation) ??
     decidePruning(observation) ??
     (runs.isServed ? dueRunsOf(observation) : undefined) ??
@@ -34,18 +35,36 @@ function scheduledRunsOf(facts: Facts): (NewRun & { at: number })[] {
   return facts.watch.operations.flatMap((operation) => nextScheduledRunOf(facts, operation) ?? []);
 }
 
+/** A record of scaled workloads gets its own run back if that exists, and otherwise one that stands in for it. */
+function decideKeepDown(observation: Observation): OperationAction | undefined {
+  const { runs } = observation;
+  const [record] = recordsWithoutRunOf(observation);
+  if (!record || !runs?.isServed || runs.isTerminating) return undefined;
+  const standIn = runNameOf(observation, record.operation, record.uid);
+  const named = runs.all.filter(
+    ({ name, operation }) => operation === record.operation && [record.name, standIn].includes(name),
+  );
+  // The controller of runs has yet to check it, or to let it go.
+  if (named.some((run) => run.isDeleting || (!run.completionTime && run.acceptedVersion === undefined)))
+    return undefined;
+  const run = named.find(({ phase }) => phase === 'Failed');
+  return { type: 'keep-down', record, name: run?.name ?? standIn, run };
+}
+
 function decideStart(observation: Observation): OperationAction | undefined {
   const { runs, history, watch } = observation;
   const revision = lastGoodOf(history);
   if (!revision || runningRunOf(observation) || isChanging(observation)) return undefined;
-  const stayedDown = stayedDownRunOf(observation);
+  // A second try takes the earlier replicas over from the failed run, which must be back first.
+  if (recordsWithoutRunOf(observation).length > 0) return undefined;
+  const stayedDown = stayedDownOf(observation);
   // A backup of a half-restored database would be worthless, so only a user may start a run then.
   const run = runs?.all.find(
     ({ phase, isDeleting, trigger }) => phase === 'Pending' && !isDeleting && !(stayedDown && trigger),
   );
   const operation = watch.operations.find(({ name }) => name === run?.operation);
   if (run?.acceptedVersion === undefined || !operation) return undefined;
-  const continues = stayedDown?.operation === operation.name ? stayedDown : undefined;
+  const continues = stayedDownRunsOf(observation).findLast((each) => each.operation === operation.name);
   return { type: 'start-run', run, operation, revision, continues };
 }
 
@@ -54,7 +73,7 @@ function isChanging(observation: Observation): boolean {
   const { history, live, now } = observation;
   const latest = history.at(-1);
   if (!latest || isPending(latest)) return true;
-  if (!live || isHealthy(live) || stayedDownRunOf(observation)) return false;
+  if (!live || isHealthy(live) || stayedDownOf(observation)) return false;
   return live.tests ? live.tests.state === 'running' : now < deadlineOf(latest, observation);
 }
 
@@ -76,6 +95,7 @@ function decidePruning(observation: Observation): OperationAction | undefined {
   const awaited = [desired, newest].flatMap(({ inputs }) =>
     requiredRunsOf(observation, inputs).map(({ found }) => found),
   );
+  const beforeFirstTry = watch.operations.map(({ name }) => runBeforeFirstTryOf(observation, name));
   // GitOps would create a refused run again as often as it was pruned.
   const isPrunable = (run: RunSummary): boolean =>
     isFinished(run.phase) && !run.isDeleting && (run.startTime !== undefined || !run.digest);
@@ -83,7 +103,7 @@ function decidePruning(observation: Observation): OperationAction | undefined {
     .flatMap(
       ({ name, keep }) => runs?.all.filter((run) => run.operation === name && isPrunable(run)).slice(0, -keep) ?? [],
     )
-    .filter((run) => !run.scaled?.length && !awaited.includes(run));
+    .filter((run) => !run.scaled?.length && !awaited.includes(run) && !beforeFirstTry.includes(run));
   if (excess.length === 0) return undefined;
   // Status must remember a run before the run goes.
   const stored = { operations: status.operations, startedRuns: status.startedRuns };

@@ -1,6 +1,7 @@
 // How runs make a release wait.
 import type { Wait } from '../../api/reasons.ts';
 import { LOG_INTRODUCTION } from '../../api/runs.ts';
+import { lastGoodOf } from '../../helm/history.ts';
 import { describeAll } from '../../objects/manifest.ts';
 import type { Hold, HoldInput, Work } from '../../release/action.ts';
 import type { RunSummary } from '../../release/feature-facts.ts';
@@ -8,20 +9,22 @@ import type { Facts } from '../../release/observation.ts';
 import type { NewRun } from './action.ts';
 import { openRunsOf } from './before.ts';
 import { dueRunsOf } from './decide-runs.ts';
-import { runningRunOf, stayedDownRunOf } from './run-summary.ts';
+import { runningRunOf, stayedDownOf } from './run-summary.ts';
 
 const HELM_WORK: Work[] = ['deploy', 'rollback', 'deletion'];
 
 /** A run under way, or one that has failed and left workloads scaled down. */
 export function runHold(input: HoldInput): Hold | undefined {
-  const [running, stayedDown] = [runningRunOf(input), stayedDownRunOf(input)];
+  const [running, stayedDown] = [runningRunOf(input), stayedDownOf(input)];
   // While a run has scaled or restarted workloads, their health says nothing about the revision.
   if (running && !running.isDisruptive && !stayedDown) return { ...runningWait(running), stops: HELM_WORK };
   if (running)
     return { ...runningWait(running), blocksReady: true, blocksRollout: !!stayedDown, stops: [...HELM_WORK, 'health'] };
   if (!stayedDown) return undefined;
-  // Helm would scale the workloads up again. Only a deletion that needs no run can do without them.
+  // An upgrade could not become healthy. Only a deletion that needs no run can do without them.
   const deletion: Work[] = openRunsOf(input).length > 0 ? ['deletion'] : [];
+  // The operation cannot be run again without a release. The guard has the workloads installed as the run left them.
+  if (!lastGoodOf(input.history)) return { ...stayedDownWait(stayedDown), stops: deletion };
   return { ...stayedDownWait(stayedDown), blocksRollout: true, stops: ['deploy', 'rollback', 'health', ...deletion] };
 }
 
@@ -48,7 +51,7 @@ function runningWait({ name, operation, phase }: RunSummary): Wait {
   };
 }
 
-function stayedDownWait({ name, operation, scaled = [] }: RunSummary): Wait {
+function stayedDownWait({ name, operation, scaled = [] }: Pick<RunSummary, 'name' | 'operation' | 'scaled'>): Wait {
   return {
     reason: 'OperationFailed',
     message: `The operation ${operation} failed in the run ${name}, and left ${describeAll(scaled)} scaled down. Run ${operation} again, or delete that run to scale back`,

@@ -4,7 +4,7 @@ import type { RunSummary } from '../../release/feature-facts.ts';
 import type { Observation } from '../../release/observation.ts';
 import type { Resource } from '../../release/resource.ts';
 import type { Operation } from '../../watches/operations.ts';
-import { runningRunOf, stayedDownRunOf } from './run-summary.ts';
+import { runningRunOf, stayedDownRunsOf } from './run-summary.ts';
 import { scheduleStatusOf } from './schedule.ts';
 
 const MAX_STARTED_RUNS = 200;
@@ -15,7 +15,7 @@ export function operationFieldsOf(observation: Observation): Pick<ResourceStatus
   const digests = startedRunsOf(observation).flatMap(({ digest }) => digest ?? []);
   const startedRuns = [...new Set([...(status.startedRuns ?? []), ...digests])].slice(-MAX_STARTED_RUNS);
   // An operation that has been removed from the watch stays in status while one of its runs holds the release.
-  const holder = runningRunOf(observation) ?? stayedDownRunOf(observation);
+  const holder = runningRunOf(observation) ?? stayedDownRunsOf(observation).at(-1);
   const operations: (readonly [string, OperationStatus])[] = [
     ...(holder ? [[holder.operation, { lastRun: lastRunOf(undefined, [holder]) }] as const] : []),
     ...watch.operations.map((each) => [each.name, operationStatusOf(observation, each)] as const),

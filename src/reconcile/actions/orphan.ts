@@ -6,10 +6,13 @@ import { ReleaseWriter } from '../../guard/writer.ts';
 import type { History } from '../../helm/history.ts';
 import { orphanLabels } from '../../helm/revision.ts';
 import { findLive } from '../../objects/live.ts';
+import { recordFinishedRuns } from '../../operations/record-actions.ts';
 import type { ActionResult } from '../../release/action.ts';
 
 /** Under the deletion policy `orphan`: leaves the release of a deleted resource running. Another resource can adopt it. */
-export async function orphan({ context, observation }: ActionInput): Promise<ActionResult> {
+export async function orphan(input: ActionInput): Promise<ActionResult> {
+  const { context, observation } = input;
+  await recordFinishedRuns(input);
   await detachRelease(context, observation.history, { markOrphaned: true });
   return {
     outcome: 'success',

@@ -14,6 +14,8 @@ import { healthCheckLabels, inputLabels, type Inputs, type Revision } from '../.
 import type { UnreadyPod } from '../../objects/pods.ts';
 import type { ObjectReport } from '../../objects/tracked-object.ts';
 import { markTested, startTest } from '../../operations/chart-tests.ts';
+import { keepDown } from '../../operations/keep-down.ts';
+import { takeBackRecords } from '../../operations/record-actions.ts';
 import type { OperationAction } from '../../operations/rules/action.ts';
 import { createRuns, pruneRuns, startRun } from '../../operations/run-actions.ts';
 import type { ActionResult, Work } from '../../release/action.ts';
@@ -94,7 +96,7 @@ interface Row<Type> {
 const DEPLOYS = { work: ['deploy'], needsSlot: true, failsAs: 'deploy', renders: true } satisfies Partial<Row<Action>>;
 
 const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
-  'add-finalizer': { run: ({ context }) => addFinalizer(context) },
+  'add-finalizer': { run: (input) => takeBackRecords(input).then(() => addFinalizer(input.context)) },
   'remove-finalizer': { run: ({ context }) => removeFinalizer(context), records: 'changes' },
   adopt: {
     ...DEPLOYS,
@@ -185,6 +187,7 @@ const ACTIONS: { [Type in Action['type']]: Row<Action & { type: Type }> } = {
   'mark-tested': { run: markTested, work: ['upkeep', 'health'], records: 'changes', failsAlone: true },
   'create-runs': { run: createRuns, records: 'changes', changedRuns: ({ runs }) => runs.map(({ name }) => name) },
   'start-run': { run: startRun, changedRuns: ({ run }) => [run.name] },
+  'keep-down': { run: keepDown, changedRuns: ({ name }) => [name] },
   'prune-runs': { run: pruneRuns, changedRuns: ({ runs }) => runs.map(({ name }) => name) },
 
   'call-function': { run: callFunction, work: ['upkeep'], needsSlot: true, failsAs: 'function' },

@@ -12,6 +12,7 @@ import { ReleaseWriter } from '../../guard/writer.ts';
 import { NotYet, untilDone } from '../../kube/until.ts';
 import { findLive, type LiveEntry } from '../../objects/live.ts';
 import { among, describe, describeAll } from '../../objects/manifest.ts';
+import { leaveRecordsWith } from '../../operations/record-actions.ts';
 import type { ActionResult } from '../../release/action.ts';
 import { deleteCustomObjects } from './custom-objects.ts';
 import { replaceRemovedApis } from './removed-apis.ts';
@@ -86,6 +87,7 @@ async function removeRelease(
   const deleteAll = (entries: InventoryEntry[]): Promise<LiveEntry[]> =>
     untilDone(async () => writer.deleteAll(await findLive(entries, scope)));
   await markRetained(input, kept.retained);
+  await leaveRecordsWith(input, kept.data);
   // Helm crashes on some damaged records, and leaves others behind.
   for (const revision of runsHelm ? observation.history.slice(0, -1) : []) {
     const isDamaged =
