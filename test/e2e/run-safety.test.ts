@@ -39,9 +39,9 @@ const reasonOf = (status) => status.conditions[0].reason;
 
 async function startProject() {
   const fixture = await operationsProject(OPERATIONS, { templates: TEMPLATES });
-  await fixture.start();
   return {
     ...fixture,
+    operator: await fixture.start(),
     database: (name) => fixture.apply(name, { extraObjects: [statefulSet(name)] }, NO_LAST_RUN),
     setOf: (name) => fixture.get('StatefulSet', name),
 
@@ -176,10 +176,12 @@ test.concurrent(
       ]);
     const [good, bad] = await applyRuns();
     await Promise.all([good.reaches('Succeeded'), fixture.failedRunOf(apps[1])]);
-    for (const plural of ['apps', 'appoperations']) {
-      await fixture.cluster.client.delete(`${CRDS}/${plural}.${fixture.group}`);
-      await until(async () => !(await fixture.cluster.client.get(`${CRDS}/${plural}.${fixture.group}`)));
-    }
+    const { client } = fixture.cluster;
+    const [appCrd, runCrd] = ['apps', 'appoperations'].map((plural) => `${CRDS}/${plural}.${fixture.group}`);
+    await client.delete(appCrd);
+    await until(() => fixture.operator.logs.some(({ msg }) => msg.startsWith('Waiting for the CRD of App.')));
+    await client.delete(runCrd);
+    await until(async () => !(await client.get(runCrd)));
 
     await Promise.all([fixture.installCrd('App'), fixture.installRunCrd()]);
     await Promise.all([...apps.map(({ name }) => fixture.database(name)), applyRuns()]);
@@ -188,8 +190,9 @@ test.concurrent(
     const { metadata } = await until(async () => (await fixture.runs()).find(({ status }) => status?.scaled));
     const failed = await fixture.failedRunOf(apps[1], metadata.name);
     expect(await fixture.setOf('bad')).toMatchObject({ metadata: { generation: 2 }, spec: { replicas: 0 } });
-    await failed.delete();
-    expect((await fixture.setOf('bad')).spec.replicas).toBe(1);
-    await apps[1].ready();
+    // With the resource still there, this could be taken for a user who deletes the run.
+    await client.delete(runCrd);
+    await failed.gone();
+    expect((await fixture.setOf('bad')).spec.replicas).toBe(0);
   },
 );
