@@ -55,7 +55,7 @@ async function readFacts(context: LoopContext, basics: BasicReadings): Promise<F
   const { watch } = watchInputs;
   const storedChart = await readStoredChart(basics, services.records);
   const mayKeepData = isDeleting(resource) && watch.dataProtection !== 'off';
-  const crdDeletion = mayKeepData && ((await isCrdTerminating(context)) ?? 'unknown');
+  const crdDeletion = mayKeepData && ((await isCrdTerminating(services, context.watchContext.api)) ?? 'unknown');
   const known: BasicReadings = { ...basics, storedChart, crdDeletion };
   const basic = factsWithCharts({ ...known, now: Date.now() }, state);
   const { annotations, ownership } = basic;

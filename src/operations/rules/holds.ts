@@ -1,6 +1,7 @@
 // How runs make a release wait.
 import type { Wait } from '../../api/reasons.ts';
 import { LOG_INTRODUCTION } from '../../api/runs.ts';
+import { lastGoodOf } from '../../helm/history.ts';
 import { describeAll } from '../../objects/manifest.ts';
 import type { Hold, HoldInput, Work } from '../../release/action.ts';
 import type { RunSummary } from '../../release/feature-facts.ts';
@@ -9,13 +10,13 @@ import type { NewRun } from './action.ts';
 import { afterRunOf } from './after.ts';
 import { openRunsOf } from './before.ts';
 import { dueRunsOf } from './decide-runs.ts';
-import { runningRunOf, stayedDownRunOf } from './run-summary.ts';
+import { runningRunOf, stayedDownOf } from './run-summary.ts';
 
 const HELM_WORK: Work[] = ['deploy', 'rollback', 'deletion'];
 
 /** A run under way, or one that has failed and left workloads scaled down. */
 export function runHold(input: HoldInput): Hold | undefined {
-  const [running, stayedDown] = [runningRunOf(input), stayedDownRunOf(input)];
+  const [running, stayedDown] = [runningRunOf(input), stayedDownOf(input)];
   // A rollout may go on with other releases meanwhile, unless the run is a part of this one's upgrade.
   const blocksRollout = !!stayedDown || !running?.trigger?.startsWith('before');
   // While a run has scaled or restarted workloads, their health says nothing about the revision.
@@ -23,8 +24,10 @@ export function runHold(input: HoldInput): Hold | undefined {
     return { ...runningWait(running), blocksReady: afterRunOf(input) !== undefined, blocksRollout, stops: HELM_WORK };
   if (running) return { ...runningWait(running), blocksReady: true, blocksRollout, stops: [...HELM_WORK, 'health'] };
   if (!stayedDown) return undefined;
-  // Helm would scale the workloads up again. Only a deletion that needs no run can do without them.
+  // An upgrade could not become healthy. Only a deletion that needs no run can do without them.
   const deletion: Work[] = openRunsOf(input).length > 0 ? ['deletion'] : [];
+  // The operation cannot be run again without a release. The guard has the workloads installed as the run left them.
+  if (!lastGoodOf(input.history)) return { ...stayedDownWait(stayedDown), stops: deletion };
   return { ...stayedDownWait(stayedDown), blocksRollout: true, stops: ['deploy', 'rollback', 'health', ...deletion] };
 }
 
@@ -51,7 +54,7 @@ function runningWait({ name, operation, phase }: RunSummary): Wait {
   };
 }
 
-function stayedDownWait({ name, operation, scaled = [] }: RunSummary): Wait {
+function stayedDownWait({ name, operation, scaled = [] }: Pick<RunSummary, 'name' | 'operation' | 'scaled'>): Wait {
   return {
     reason: 'OperationFailed',
     message: `The operation ${operation} failed in the run ${name}, and left ${describeAll(scaled)} scaled down. Run ${operation} again, or delete that run to scale back`,
