@@ -1,6 +1,7 @@
 // Evaluates conditions in the Common Expression Language. Import it only where one is used, because it takes memory.
 import { createContext, Script } from 'node:vm';
-import { Environment } from '@marcbachmann/cel-js';
+import { Environment, type ASTNode } from '@marcbachmann/cel-js';
+import { RE2JS } from 're2js';
 import { messageOf } from './errors.ts';
 import { mapScalars, type Json } from './json.ts';
 
@@ -12,9 +13,46 @@ const environment = new Environment({
   enableOptionalTypes: true,
   homogeneousAggregateLiterals: false,
   limits: { maxAstNodes: 500, maxDepth: 50 },
-}).registerVariable('self', 'map');
+})
+  .registerVariable('self', 'map')
+  // The library's `string.matches` is JavaScript's, and cannot be registered again. A macro takes every call of its name,
+  // whatever receiver it declares.
+  .registerFunction('bytes.matches(ast): bool', matchesMacro)
+  .registerFunction('matches(ast, ast): bool', matchesMacro);
 /** Only a script can be interrupted, whatever it calls. This is no sandbox: it runs our own function. */
 const timed = { script: new Script('work()'), context: createContext({}) };
+
+interface Macro {
+  async: false;
+  typeCheck(checker: TypeChecker, macro: Macro, context: unknown): unknown;
+  evaluate(evaluator: { run(node: ASTNode, context: unknown): unknown }, macro: Macro, context: unknown): boolean;
+}
+
+interface TypeChecker {
+  check(node: ASTNode, context: unknown): { name: string };
+  getType(name: string): unknown;
+}
+
+/** `matches` with RE2, as CEL specifies. A pattern that is a literal is compiled once, so a mistake in it is found early. */
+function matchesMacro({ receiver, args }: { receiver: ASTNode | null; args: ASTNode[] }): Macro {
+  const operands = (receiver ? [receiver, ...args] : args) as [ASTNode, ASTNode];
+  const { op, args: literal } = operands[1];
+  const compiled = op === 'value' && typeof literal === 'string' ? RE2JS.compile(literal) : undefined;
+  const wrongType = 'matches takes two strings';
+  return {
+    async: false,
+    typeCheck(checker, _, context) {
+      if (!operands.every((node) => ['string', 'dyn'].includes(checker.check(node, context).name)))
+        throw new Error(wrongType);
+      return checker.getType('bool');
+    },
+    evaluate(evaluator, _, context) {
+      const [text, pattern] = operands.map((node) => evaluator.run(node, context));
+      if (typeof text !== 'string' || typeof pattern !== 'string') throw new Error(wrongType);
+      return (compiled ?? RE2JS.compile(pattern)).test(text);
+    },
+  };
+}
 
 /** Why the text is not a condition over `self`. */
 export function conditionProblemOf(expression: string): string | undefined {

@@ -11,6 +11,12 @@ test.each([
   [{ healthy: 'self.status.count > 0' }, undefined, /^does not yet meet .*No such key: status/],
   [{ healthy: 'self.status.count' }, { count: 1 }, /neither true nor false/],
   [{ healthy: 'self.?status.count.orValue(0) == 0' }, undefined, undefined],
+  [{ healthy: "self.status.phase.matches('(?i)^ready$')" }, { phase: 'READY' }, undefined],
+  [{ healthy: "matches(self.status.phase, r'^[[:alpha:]]\\pL+\\z')" }, { phase: 'Prêt' }, undefined],
+  [{ healthy: 'self.status.all.all(a, a.matches(self.status.want))' }, { all: ['A'], want: '(?i)a' }, undefined],
+  [{ healthy: "self.status.phase.matches('^(a+)+$')" }, { phase: `${'a'.repeat(100)}b` }, /\$'\)$/],
+  [{ healthy: "self.status.phase.matches('1')" }, { phase: 1 }, /matches takes two strings/],
+  [{ healthy: "self.status.phase.matches('1') || true" }, { phase: 1 }, undefined],
   [{ healthy: READY }, { conditions: [{ type: 'Up', status: 'True' }] }, undefined],
   [{ healthy: 'true', failed: "self.status.phase == 'Lost'" }, { phase: 'Lost' }, /^has failed: /],
   [{ healthy: 'true', failed: "self.status.phase == 'Lost'" }, {}, undefined],
@@ -20,19 +26,19 @@ test.each([
   expect(healthProblem).toEqual(problem && expect.stringMatching(problem));
 });
 
-test.each(['self.list.all(a, self.list.all(b, self.list.all(c, a + b + c >= 0)))', "self.text.matches('^(a+)+$')"])(
-  'stops %s',
-  async (healthy) => {
-    const object = { metadata: {}, list: [...Array(5000).keys()], text: `${'a'.repeat(100)}b` };
-    expect((await judge(object, { healthy })).healthProblem).toContain('takes longer than 100 ms');
-  },
-);
+test('stops a rule that takes too long', async () => {
+  const healthy = 'self.list.all(a, self.list.all(b, self.list.all(c, a + b + c >= 0)))';
+  const object = { metadata: {}, list: [...Array(5000).keys()] };
+  expect((await judge(object, { healthy })).healthProblem).toContain('takes longer than 100 ms');
+});
 
 test.each([
   ['{kind: Job}', 'health[0]: expected either ignore: true, or'],
   ['{kind: Job, ignore: true, healthy: "true"}', 'either ignore'],
   ['{kind: Job, healthy: "self.a >"}', 'health[0].healthy: expected a condition in CEL'],
   ['{kind: Job, failed: "status.failed"}', 'Unknown variable: status'],
+  [`{kind: Job, healthy: "self.a.matches('(?=a)')"}`, 'error parsing regexp'],
+  ['{kind: Job, healthy: "self.a.matches(1)"}', 'matches takes two strings'],
   ['{kind: Job, healthy: "1 + 1"}', 'not true or false'],
 ])('refuses the rule %s', async (rule, error) => {
   await expect(loadWatch(`health: [${rule}]`)).rejects.toThrow(error);
