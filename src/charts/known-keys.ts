@@ -12,15 +12,21 @@ import { possibleUsesIn, TOP_LEVEL, valueUsesIn, type ValueUses } from './value-
 /** The keys that a chart declares at one place in its values. */
 interface KeyTree {
   children: Map<string, KeyTree>;
-  /** The values of a chart or subchart start here. */
-  isChart?: boolean;
+  /** Set where the values of a chart or subchart start: what its templates use, apart from those that others can include. */
+  chart?: ValueUses;
+  /** Only the schema has this key. Charts forget to take one out when they move a value. */
+  isOnlyInSchema?: boolean;
   /** The schema allows further keys here, or describes them in a way that is not followed. */
   isOpen?: boolean;
 }
 
 export interface KnownKeys {
   declared: KeyTree;
+  /** The names of the keys that have a default, at any depth. */
+  names: Set<string>;
+  /** What all templates use, and what those use that may run with the values of any of the charts. */
   uses: ValueUses[];
+  sharedUses: ValueUses[];
 }
 
 export interface UnknownKey {
@@ -41,25 +47,41 @@ export function knownKeysOf(chart: ChartContents): KnownKeys {
   const declared: KeyTree = { children: new Map() };
   declareChart(chart, declared);
   const charts = chartsIn(chart);
-  // A chart may pass any of its files, or any of its default values, to `tpl`.
-  const texts = charts.flatMap(({ files }) => [...files].flatMap(([name, text]) => (isRendered(name) ? text : [])));
-  return { declared, uses: [valueUsesIn([...texts, ...charts.flatMap(({ values }) => templatesIn(values))])] };
+  const names = new Set<string>();
+  for (const { values } of charts) forEachValue(values, (_, key) => key !== undefined && names.add(key));
+  // A chart may pass any of its default values to `tpl`.
+  const shared = valueUsesIn(
+    charts.flatMap((each) => [...renderedTextsOf(each).filter(isIncludable), ...templatesIn(each.values)]),
+  );
+  return { declared, names, uses: [shared, ...usesOfChartsIn(declared)], sharedUses: [shared] };
 }
 
 /** Adds what the watch itself may read. Its functions get every key, and the templates of its steps may lie outside the chart. */
-export async function withWatchUses(
-  { declared, uses }: KnownKeys,
-  { functions, operations }: Watch,
-): Promise<KnownKeys> {
+export async function withWatchUses(known: KnownKeys, { functions, operations }: Watch): Promise<KnownKeys> {
   const files = operations.flatMap(({ folder, stages }) =>
     stages.flat().flatMap((step) => (step.type === 'apply' ? join(folder, step.file) : [])),
   );
   const templates = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
-  return { declared: functions ? { ...declared, isOpen: true } : declared, uses: [...uses, valueUsesIn(templates)] };
+  const uses = valueUsesIn(templates);
+  return {
+    ...known,
+    declared: functions ? { ...known.declared, isOpen: true } : known.declared,
+    uses: [...known.uses, uses],
+    sharedUses: [...known.sharedUses, uses],
+  };
 }
 
-function isRendered(fileName: string): boolean {
-  return !/^(crds|ci)\/|^(README|CHANGELOG)\b/.test(fileName);
+/** A chart may pass any of its files to `tpl`. */
+function renderedTextsOf({ files }: ChartContents): string[] {
+  return [...files].flatMap(([name, text]) => (/^(crds|ci)\/|^(README|CHANGELOG)\b/.test(name) ? [] : text));
+}
+
+function isIncludable(template: string): boolean {
+  return /\{\{-?\s*define\b/.test(template);
+}
+
+function usesOfChartsIn({ chart, children }: KeyTree): ValueUses[] {
+  return chart ? [chart, ...[...children.values()].flatMap(usesOfChartsIn)] : [];
 }
 
 function templatesIn(values: Json): string[] {
@@ -68,13 +90,14 @@ function templatesIn(values: Json): string[] {
   return texts;
 }
 
-function declareChart({ values, schema, subcharts, metadata }: ChartContents, tree: KeyTree): void {
-  tree.isChart = true;
+function declareChart(contents: ChartContents, tree: KeyTree): void {
+  const { values, schema, subcharts, metadata } = contents;
+  tree.chart = valueUsesIn(renderedTextsOf(contents).filter((text) => !isIncludable(text)));
   declareValues(values, tree);
-  declareSchema(schema, tree);
   for (const { key, chart } of subcharts) declareChart(chart, childOf(tree, key));
   for (const { condition = '' } of metadata.dependencies ?? [])
     for (const path of condition.split(',')) if (path) path.trim().split('.').reduce(childOf, tree);
+  declareSchema(schema, tree);
 }
 
 function declareValues(values: Json, tree: KeyTree): void {
@@ -85,9 +108,11 @@ function declareSchema(schema: Json | undefined, tree: KeyTree): void {
   if (!isJsonObject(schema)) return;
   const { properties, additionalProperties } = schema;
   tree.isOpen ||=
-    !tree.isChart && (isJsonObject(additionalProperties) || OPEN_SCHEMA_KEYWORDS.some((key) => key in schema));
-  if (isJsonObject(properties))
-    for (const [key, child] of Object.entries(properties)) declareSchema(child, childOf(tree, key));
+    !tree.chart && (isJsonObject(additionalProperties) || OPEN_SCHEMA_KEYWORDS.some((key) => key in schema));
+  for (const [key, child] of Object.entries(isJsonObject(properties) ? properties : {})) {
+    if (!tree.children.has(key)) childOf(tree, key).isOnlyInSchema = true;
+    declareSchema(child, childOf(tree, key));
+  }
 }
 
 function childOf({ children }: KeyTree, key: string): KeyTree {
@@ -101,18 +126,24 @@ function childOf({ children }: KeyTree, key: string): KeyTree {
  * template uses as a whole, which may work.
  */
 export function findUnknownKeys(values: JsonObject, known: KnownKeys, { undeclared = false } = {}): UnknownKey[] {
-  const allUses = [...known.uses, possibleUsesIn(templatesIn(values))];
-  const isUsed = (set: keyof ValueUses, name: string): boolean => allUses.some((uses) => uses[set].has(name));
+  const ownUses = possibleUsesIn(templatesIn(values));
+  const allUses = [...known.uses, ownUses];
   const visit = (map: JsonObject, tree: KeyTree, path: string[]): { path: string[]; parent: KeyTree }[] => {
-    const names = [...path.slice(-1), ...(tree.isChart ? [TOP_LEVEL] : [])];
-    const isUsedWhole = !undeclared && names.some((name) => isUsed('whole', name));
-    if (tree.isOpen || isUsedWhole || (tree.children.size === 0 && !tree.isChart)) return [];
+    const asTopLevel = tree.chart ? [tree.chart, ...known.sharedUses, ownUses] : [];
+    const isUsed = (set: 'whole' | 'pairs', suffix = ''): boolean =>
+      asTopLevel.some((uses) => uses[set].has(TOP_LEVEL + suffix)) ||
+      (path.length > 0 && allUses.some((uses) => uses[set].has(path.at(-1) + suffix)));
+    // A template that reads a key from something unknown is taken to mean the default of that name, if there is one.
+    const isRead = (key: string): boolean =>
+      isUsed('pairs', `.${key}`) || (known.names.has(key) ? [ownUses] : allUses).some((uses) => uses.anywhere.has(key));
+    const isUsedWhole = isUsed('whole');
+    if (tree.isOpen || (isUsedWhole && !undeclared) || (tree.children.size === 0 && !tree.chart)) return [];
     return Object.entries(map).flatMap(([key, value]) => {
       const child = tree.children.get(key);
-      if (value === null || (tree.isChart && HELM_KEYS.includes(key))) return [];
-      if (child) return isJsonObject(value) ? visit(value, child, [...path, key]) : [];
-      if (isUsed('anywhere', key) || names.some((name) => isUsed('pairs', `${name}.${key}`))) return [];
-      return { path: [...path, key], parent: tree };
+      if (value === null || (tree.chart && HELM_KEYS.includes(key))) return [];
+      if (child && (!child.isOnlyInSchema || isUsedWhole || isRead(key)))
+        return isJsonObject(value) ? visit(value, child, [...path, key]) : [];
+      return isRead(key) ? [] : { path: [...path, key], parent: tree };
     });
   };
   return visit(values, known.declared, [])
@@ -123,10 +154,9 @@ export function findUnknownKeys(values: JsonObject, known: KnownKeys, { undeclar
 /** A key is often misspelt, and often a level too high, as `persistence` for `primary.persistence`. */
 function nearestTo(path: string[], parent: KeyTree): string[] {
   const key = (path.at(-1) ?? '').slice(0, MAX_COMPARED_LENGTH);
-  const siblings = [...parent.children.keys()].map((name) => [name]);
-  const deeper = [...parent.children].flatMap(([name, { children }]) =>
-    [...children.keys()].map((child) => [name, child]),
-  );
+  const others = [...parent.children].filter(([name, { isOnlyInSchema }]) => !isOnlyInSchema || name !== key);
+  const siblings = others.map(([name]) => [name]);
+  const deeper = others.flatMap(([name, { children }]) => [...children.keys()].map((child) => [name, child]));
   const costOf = (steps: string[]): number => distance(key, steps.at(-1) ?? '') + (steps.length - 1) * LEVEL_COST;
   const [nearest] = [...siblings, ...deeper].sort((one, other) => costOf(one) - costOf(other));
   return nearest ? [...path.slice(0, -1), ...nearest] : [];

@@ -24,6 +24,9 @@ const BEFORE_LOOKUP = /\b(?:index|get)\s+[$\w]*$/;
 const BEFORE_ASSIGNMENT = /^-?\s*(\$\w+)\s*:?=\s*[$\w]*$/;
 const READS_EVERY_KEY =
   /(?<![\w$.])(?:range|to[A-Z]\w+|must\w+|merge\w*|keys|values|deepCopy|omit|include|template|tpl)\b/;
+/** A chain that goes on after a bracket, as in `(.Values.a).b`, or in strings, as in `index .Values.a "b" "c"`. */
+const AFTER_BRACKET = /^\)\.(\w+)/;
+const AFTER_STRINGS = /^(?:\s+"[^"\n]*")+/;
 const CONTEXT_LENGTH = 80;
 
 export function valueUsesIn(templates: string[]): ValueUses {
@@ -64,6 +67,7 @@ function addStrings(action: string, uses: ValueUses): void {
   for (const [, quoted, raw] of action.matchAll(STRING)) {
     const text = quoted ?? raw ?? '';
     if (/\s/.test(text)) continue;
+    addPairs(text.split('.'), uses);
     for (const word of [text, ...(text.match(WORD) ?? [])]) uses.anywhere.add(word);
     if (/\b(?:index|get|dig|pluck|pick|list|tuple)\b/.test(action)) uses.whole.add(text.split('.').at(-1) ?? '');
   }
@@ -73,17 +77,27 @@ function addChains(action: string, actions: string[], uses: ValueUses): void {
   for (const { 0: chain, index } of action.matchAll(CHAIN)) {
     const keys = chain.slice(1).split('.');
     uses.anywhere.add(keys[0] ?? '');
-    for (let at = 1; at < keys.length; at++) uses.pairs.add(`${keys[at - 1]}.${keys[at]}`);
     const [before, after] = [
       action.slice(Math.max(0, index - CONTEXT_LENGTH), index),
       action.slice(index + chain.length),
     ];
     const last = keys.at(-1) ?? '';
-    if (BEFORE_TEST.test(before) || (BEFORE_LOOKUP.test(before) && /^\s+"/.test(after)) || /^\)\./.test(after))
+    const further = AFTER_BRACKET.exec(after)?.[1] ?? AFTER_STRINGS.exec(after)?.[0].match(WORD) ?? [];
+    addPairs(keys.concat(further), uses);
+    if (BEFORE_TEST.test(before) || (BEFORE_LOOKUP.test(before) && /^\s+"/.test(after)) || AFTER_BRACKET.test(after))
       continue;
     const variable = last === TOP_LEVEL && /^\s*-?$/.test(after) ? BEFORE_ASSIGNMENT.exec(before)?.[1] : undefined;
     if (!variable || actions.some((other) => readsEveryKeyOf(variable, other))) uses.whole.add(last);
+    else for (const key of actions.flatMap((other) => keysReadFrom(variable, other))) addPairs([last, key], uses);
   }
+}
+
+function addPairs(keys: string[], uses: ValueUses): void {
+  for (let at = 1; at < keys.length; at++) uses.pairs.add(`${keys[at - 1]}.${keys[at]}`);
+}
+
+function keysReadFrom(variable: string, action: string): string[] {
+  return action.match(new RegExp(`(?<=\\${variable}\\.)\\w+`, 'g')) ?? [];
 }
 
 function readsEveryKeyOf(variable: string, action: string): boolean {

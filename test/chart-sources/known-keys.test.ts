@@ -10,10 +10,12 @@ async function unknownKeys(template, values, watch = { operations: [] }) {
   const files = {
     'Chart.yaml': 'name: app\ndependencies: [{name: db, condition: db.enabled}]',
     'values.yaml': 'persistence: {size: 1Gi}\nlabels: {}\nurl: "{{ .Values.host }}"',
-    'values.schema.json': '{"properties": {"typed": {"type": "string"}}}',
-    'templates/a.yaml': `{{ .Values.persistence.size }}\r\n${template}`,
+    'values.schema.json': '{"properties": {"typed": {"type": "string"}, "stale": {}}}',
+    'templates/a.yaml': `{{ .Values.persistence.size }}{{ .Values.typed }}\r\n${template}`,
     'charts/db/Chart.yaml': 'name: db',
     'charts/db/values.yaml': 'port: 1',
+    'charts/db/templates/a.yaml': '{{ .Values.port }}',
+    'charts/db/templates/_a.tpl': '{{ define "db.name" }}{{ .Values.name }}{{ end }}',
   };
   const chart = await parseChart(Object.entries(files).map(([name, text]) => ({ name, data: Buffer.from(text) })));
   return findUnknownKeys(parse(values), await withWatchUses(knownKeysOf(chart), watch)).map(describeUnknownKey);
@@ -28,6 +30,10 @@ test.each([
   ['{{ $values := .Values }}{{ index $values "url" }}', 'other: 1', 'other'],
   ['{{ include "a" (dict "Values" .Values) }}', 'other: 1', 'other'],
   [`{{ ${'"a" '.repeat(100)}`, 'other: 1', 'other'],
+  ['', 'stale: 1', 'stale'],
+  ['{{ index $section "size" }}{{ $item.size }}', 'size: 1', 'size; the nearest one is persistence.size'],
+  ['', 'port: 1', 'port; the nearest one is db.port'],
+  ['', 'db: {persistence: {size: 1}}', 'db.persistence'],
   ['{{/* .Values.other */}}', 'other: 1', 'other'],
 ])('with the template %j, warns of %s', async (template, values, warning) => {
   expect(await unknownKeys(template, values)).toEqual([expect.stringContaining(`the chart has no value ${warning}`)]);
@@ -36,6 +42,15 @@ test.each([
 test.each([
   ['', '{labels: {a: b}, global: {a: b}, tags: {a: true}, db: {enabled: true, global: {a: b}}, typed: a, gone: null}'],
   ['', 'host: a'],
+  ['', '{name: a, db: {name: b}}'],
+  ['', '{url: "{{ index .Values `size` }}", size: a}'],
+  ['{{ toYaml .Values }}', 'stale: 1'],
+  ['{{ index .Values "size" }}{{ (.Values).port }}', '{size: 1, port: 1}'],
+  ['{{ $v := .Values }}{{ $v.size }}', 'size: 1'],
+  [
+    '{{ include "get" (dict "key" "persistence.port") }}{{ .Values.db.size }}',
+    '{persistence: {port: 1}, db: {size: 1}}',
+  ],
   ['', '{url: "{{ .Values.mine }}", mine: a}'],
   ['{{ .Values.undeclared.deep }}', 'undeclared: {any: 1}'],
   ['{{ toYaml .Values.persistence }}', 'persistence: {any: 1}'],
