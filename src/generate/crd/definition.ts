@@ -8,7 +8,7 @@ import { pluralOf } from '../names.ts';
 import { findBreakingChanges } from './breaking-changes.ts';
 import { changeRulesOf, exposedSpecSchema, withRules } from './exposed.ts';
 import { keepingStoredFields } from './stored-fields.ts';
-import { toStructuralSchema, type StructuralSchema, type ValidationRule } from './structural.ts';
+import { goJsonSize, toStructuralSchema, type StructuralSchema, type ValidationRule } from './structural.ts';
 import { constraintsOfValues } from './chart-constraints.ts';
 
 /**
@@ -56,14 +56,19 @@ export function buildCrd(watch: Watch, chart: ChartContents, previous?: Crd, { p
   const previousSpecs = (previous?.spec.versions ?? []).map(
     (version): StructuralSchema => version.schema?.openAPIV3Schema?.properties?.spec ?? { type: 'object' },
   );
+  const maxBytes = Math.floor(MAX_SPEC_BYTES / versionNames.length);
   const {
     schema,
     reduced = false,
     keptFields = [],
     rules = [],
-  } = watch.expose
-    ? specOfFields(watch, chart, prune ? [] : previousSpecs)
-    : specOfValues(watch, chart, MAX_SPEC_BYTES / versionNames.length);
+  } = watch.expose ? specOfFields(watch, chart, prune ? [] : previousSpecs) : specOfValues(watch, chart, maxBytes);
+  const bytes = watch.expose ? goJsonSize([schema, rules]) : 0;
+  if (bytes > maxBytes) {
+    throw new Error(
+      `the schema of the fields that ${kind} exposes has ${bytes} bytes, and its CRD has room for ${maxBytes}. Shorten descriptions and lists of choices, or expose less`,
+    );
+  }
   const scope = watch.releaseNamespace ? 'Cluster' : 'Namespaced';
   const versions = versionNames.map((name) => ({
     name,

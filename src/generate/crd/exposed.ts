@@ -4,12 +4,29 @@ import { specSchemaOf, type ExposedField, type ExposedFields, type FieldSchema }
 import { findFieldErrors, TEXT_RULES } from '../../watches/field-errors.ts';
 import { REFERENCE_HINT } from './chart-constraints.ts';
 import type { Scalar } from './constraints.ts';
-import { typesOf, type StructuralSchema, type ValidationRule } from './structural.ts';
+import { printable, typesOf, type StructuralSchema, type ValidationRule } from './structural.ts';
 
 const QUANTITY_PATTERN = '^\\+?([0-9]+(\\.[0-9]*)?|\\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$';
 const MAX_QUANTITY_LENGTH = 64;
+/** The API server takes a text without `maxLength` to be this long, and would cost a rule higher under a greater limit. */
+const MAX_COUNT = 786_000;
+/** A rule may have 100,000 characters, and may hold a default twice. */
+const MAX_LITERAL_LENGTH = 1000;
+/**
+ * The API server refuses a CRD whose CEL rules have an estimated cost of more than 100 million. These are its estimates
+ * in thousands, rounded up: for the rules of one text, for one bound of a quantity, and for `immutable` or `growOnly`.
+ */
+const COST = { limit: 100_000, text: 3800, bound: 330, change: 660 };
 const CEL_KEYWORDS =
   /^(true|false|null|in|as|break|const|continue|else|for|function|if|import|let|loop|package|namespace|return|var|void|while)$/;
+
+/** Which checks are CEL rules. Otherwise text is checked by a pattern, whose message is poor, and a bound by the operator. */
+interface CelUse {
+  texts: boolean;
+  bounds: boolean;
+}
+
+const NO_CEL: CelUse = { texts: false, bounds: false };
 
 /** A closed schema. It has no `default`, because the API server would store that in each resource. */
 export function exposedSpecSchema(fields: ExposedFields, secretRefs: string[][]): StructuralSchema {
@@ -18,7 +35,21 @@ export function exposedSpecSchema(fields: ExposedFields, secretRefs: string[][])
     name,
     { ...field.schema, description: describeField(field) },
   ]);
-  return toStructural({ ...schema, properties: Object.fromEntries(described) }, secretRefs, false);
+  return toStructural({ ...schema, properties: Object.fromEntries(described) }, secretRefs, affordableCelOf(fields));
+}
+
+/** The rules for changes always fit, because their number is limited by that of the fields. */
+function affordableCelOf(fields: ExposedFields): CelUse {
+  const leavesOf = (schema: FieldSchema): FieldSchema[] =>
+    schema.properties ? Object.values(schema.properties).flatMap(leavesOf) : [schema];
+  const leaves = leavesOf(specSchemaOf(fields));
+  const changes = Object.values(fields).filter(({ immutable, growOnly }) => immutable || growOnly);
+  const bounds = leaves
+    .filter(({ type }) => type === 'quantity')
+    .flatMap(({ minimum, maximum }) => [minimum ?? [], maximum ?? []].flat());
+  const texts = leaves.filter((leaf) => leaf.type === 'string' && !leaf.enum);
+  const left = COST.limit - changes.length * COST.change - bounds.length * COST.bound;
+  return { bounds: left >= 0, texts: left >= texts.length * COST.text };
 }
 
 function describeField({ schema, default: fallback, deprecated, immutable, growOnly }: ExposedField): string {
@@ -35,9 +66,9 @@ function describeField({ schema, default: fallback, deprecated, immutable, growO
 }
 
 /** The API server estimates the cost of a CEL rule for a list of any length, so below one only patterns are used. */
-function toStructural(schema: FieldSchema, secretRefs: string[][], isRepeated: boolean): StructuralSchema {
+function toStructural(schema: FieldSchema, secretRefs: string[][], cel: CelUse): StructuralSchema {
   const { type, items, properties, additionalProperties, required, multiline, allowTemplates, ...keywords } = schema;
-  const description = schema.description || undefined;
+  const description = printable(schema.description) || undefined;
   if (secretRefs.some((steps) => steps.length === 0)) {
     // A structural schema cannot say "a string or an object", so only the operator checks this field.
     return {
@@ -49,13 +80,14 @@ function toStructural(schema: FieldSchema, secretRefs: string[][], isRepeated: b
     toStructural(
       inner,
       secretRefs.flatMap(([first, ...rest]) => (first === key ? [rest] : [])),
-      isRepeated || !properties,
+      properties ? cel : NO_CEL,
     );
   const choices = schema.enum && (parseJson(stringifyJson(schema.enum)) as Scalar[]);
-  if (type === 'quantity') return { description, enum: choices, ...quantitySchema(schema, isRepeated) };
+  if (type === 'quantity') return { description, enum: choices, ...quantitySchema(schema, cel) };
   const isFreeForm = type === 'object' && !properties && !additionalProperties;
   return {
     ...(keywords as StructuralSchema),
+    ...limitsOf(schema),
     description,
     type,
     enum: choices,
@@ -65,21 +97,42 @@ function toStructural(schema: FieldSchema, secretRefs: string[][], isRepeated: b
       properties && Object.fromEntries(Object.entries(properties).map(([key, inner]) => [key, child(inner, key)])),
     additionalProperties: additionalProperties && child(additionalProperties, '*'),
     'x-kubernetes-preserve-unknown-fields': isFreeForm || undefined,
-    ...(type === 'string' && !choices && textSchema(schema, isRepeated)),
+    ...(type === 'string' && !choices && textSchema(schema, cel)),
   };
 }
 
-function textSchema(schema: FieldSchema, isRepeated: boolean): StructuralSchema {
+/** With a bound that is no int64, the API server would refuse every value of an integer field. */
+function limitsOf({ type, minimum, maximum, maxLength, maxItems, maxProperties }: FieldSchema): object {
+  const bound = (limit: FieldSchema['minimum'], round: (limit: number) => number): FieldSchema['minimum'] => {
+    if (type !== 'integer') return limit;
+    return Number.isSafeInteger(round(Number(limit))) ? round(Number(limit)) : undefined;
+  };
+  const count = (limit?: number): number | undefined => (Number(limit) <= MAX_COUNT ? limit : undefined);
+  return {
+    minimum: bound(minimum, Math.ceil),
+    maximum: bound(maximum, Math.floor),
+    maxLength: count(maxLength),
+    maxItems: count(maxItems),
+    maxProperties: count(maxProperties),
+  };
+}
+
+/** CEL sees such text as a timestamp. */
+function isTimestamp({ format }: FieldSchema): boolean {
+  return format === 'date' || format === 'date-time';
+}
+
+function textSchema(schema: FieldSchema, cel: CelUse): StructuralSchema {
   const rules = TEXT_RULES.filter(({ unless }) => !schema[unless]);
   if (rules.length === 0) return {};
-  if (isRepeated) return { not: { pattern: rules.map(({ pattern }) => pattern).join('|') } };
+  if (!cel.texts || isTimestamp(schema)) return { not: { pattern: rules.map(({ pattern }) => pattern).join('|') } };
   return withRules(rules.map(({ pattern, message }) => ({ rule: `!self.matches(r'${pattern}')`, message })));
 }
 
-function quantitySchema({ minimum, maximum }: FieldSchema, isRepeated: boolean): StructuralSchema {
+function quantitySchema({ minimum, maximum }: FieldSchema, cel: CelUse): StructuralSchema {
   const bound = (limit: FieldSchema['minimum'], operator: string, words: string): ValidationRule[] => {
     const rule = `${asQuantity('self')}.compareTo(quantity('${limit}')) ${operator} 0`;
-    return limit === undefined || isRepeated ? [] : [{ rule, message: `must be ${words} ${limit}` }];
+    return limit === undefined || !cel.bounds ? [] : [{ rule, message: `must be ${words} ${limit}` }];
   };
   return {
     'x-kubernetes-int-or-string': true,
@@ -111,9 +164,7 @@ interface ChangeRuleOptions {
  */
 export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions): ValidationRule[] {
   return Object.entries(fields).flatMap(([name, field]) => {
-    // CEL cannot see a field that has no type.
-    const isTyped = typesOf(options.spec.properties?.[name] ?? {}) !== undefined;
-    if (!isTyped || !(field.immutable || field.growOnly)) return [];
+    if (!isVisibleToCel(options.spec.properties?.[name] ?? {}) || !(field.immutable || field.growOnly)) return [];
     const [next, old] = ['self', 'oldSelf'].map((root) => accessOf(root, name, field)) as [Access, Access];
     const compare = (left: string, right: string): string => {
       const operator = field.immutable ? '==' : '>=';
@@ -122,15 +173,22 @@ export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions)
         : `${left} ${operator} ${right}`;
     };
     const fallback = literalOf(field, options.defaults);
-    const ifAbsent = String(!field.immutable);
-    const ifRemoved = fallback ? compare(fallback, old.value) : ifAbsent;
-    const ifAdded = fallback ? compare(next.value, fallback) : ifAbsent;
+    const orFallback = ({ has, value }: Access): string => `(${has} ? ${value} : ${fallback})`;
+    const ifAbsent = field.immutable ? `(${next.has}) == (${old.has})` : 'true';
     return {
-      rule: `${old.has} ? (${next.has} ? ${compare(next.value, old.value)} : ${ifRemoved}) : !(${next.has}) || ${ifAdded}`,
+      rule: fallback
+        ? compare(orFallback(next), orFallback(old))
+        : `${next.has} && ${old.has} ? ${compare(next.value, old.value)} : ${ifAbsent}`,
       message: field.immutable ? 'cannot be changed' : 'can grow, but not shrink',
       fieldPath: `.spec.${name}`,
     };
   });
+}
+
+/** CEL cannot see a field that has no type, or a list or map of such values. */
+function isVisibleToCel(schema: StructuralSchema): boolean {
+  const inner = schema.items ?? schema.additionalProperties;
+  return typesOf(schema) !== undefined && (!inner || isVisibleToCel(inner));
 }
 
 interface Access {
@@ -144,12 +202,22 @@ function accessOf(root: string, name: string, { schema }: ExposedField): Access 
   return { has: `has(${root}.spec) && has(${path})`, value: schema.type === 'quantity' ? asQuantity(path) : path };
 }
 
-/** What an absent field stands for, in CEL. Undefined if that is unknown, or is a list or an object. */
+/** What an absent field stands for, in CEL. Undefined if that is unknown, or cannot be written in a rule. */
 function literalOf({ schema, paths, default: fallback }: ExposedField, defaults: JsonObject): string | undefined {
   const value: Json | undefined = fallback ?? (paths[0] && valueAt(defaults, paths[0]));
   if (value === undefined || typeof value === 'object') return undefined;
-  if (!findFieldErrors(value, { type: schema.type, multiline: true, allowTemplates: true }).next().done)
-    return undefined;
-  if (schema.type === 'quantity') return `quantity('${value}')`;
-  return schema.type === 'number' ? `double(${value})` : canonicalJson(value);
+  const { type, format } = schema;
+  if (!findFieldErrors(value, { type, format, multiline: true, allowTemplates: true }).next().done) return undefined;
+  if (type === 'quantity') return `quantity('${value}')`;
+  // As text, because CEL would read a whole number as an int64, which it may not fit.
+  if (type === 'number') return `double('${value}')`;
+  if (type === 'integer') return BigInt(value) === BigInt.asIntN(64, BigInt(value)) ? String(BigInt(value)) : undefined;
+  if (isTimestamp(schema)) {
+    const time = new Date(String(value));
+    return time.getUTCFullYear() >= 1 && time.getUTCFullYear() <= 9999
+      ? `timestamp('${time.toISOString()}')`
+      : undefined;
+  }
+  const literal = canonicalJson(value);
+  return literal.length <= MAX_LITERAL_LENGTH ? literal : undefined;
 }

@@ -1,5 +1,6 @@
 import { unescape } from 'node:querystring';
 import { fromPointer, isJsonObject, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
+import { compilePattern } from '../../watches/field-errors.ts';
 import { UNCONSTRAINED, ConstraintCombiner, type Scalar, type Constraints, type ValueType } from './constraints.ts';
 
 const TYPES: ValueType[] = ['object', 'array', 'string', 'integer', 'number', 'boolean'];
@@ -73,12 +74,9 @@ function resolve(reference: string, base: Json): Json | undefined {
   return /^#(\/|$)/.test(reference) ? valueAt(base, fromPointer(unescape(reference.slice(1)))) : undefined;
 }
 
-/**
- * Drops a pattern that Go's regular expressions do not support: one with a look-around, a back-reference or a \u
- * escape. One such pattern makes the API server reject the whole CRD.
- */
+/** Drops a pattern that is not RE2, such as one with a look-around. It would make the API server reject the whole CRD. */
 function portablePattern(pattern: Json | undefined): string | undefined {
-  return typeof pattern === 'string' && !/\(\?<?[=!]|\\[1-9uk]/.test(pattern) ? pattern : undefined;
+  return typeof pattern === 'string' && typeof compilePattern(pattern, 'crd') !== 'string' ? pattern : undefined;
 }
 
 /**

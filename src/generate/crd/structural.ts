@@ -65,7 +65,7 @@ export function toStructuralSchema(
 }
 
 /** The size of the JSON as Go writes it. Go escapes each `<`, `>` and `&` as six characters. */
-function goJsonSize(value: unknown): number {
+export function goJsonSize(value: unknown): number {
   return Buffer.byteLength(JSON.stringify(value).replace(/[<>&]/g, '\\u0000'));
 }
 
@@ -135,8 +135,12 @@ function typingOf({ types = [] }: Constraints): Pick<StructuralSchema, 'type' | 
  */
 const UNPRINTABLE = /(?!\n)[\p{Cc}\p{Zl}\p{Zp}\ufffe\uffff]/gu;
 
+export function printable(description: string | undefined): string | undefined {
+  return description?.replace(UNPRINTABLE, ' ');
+}
+
 function shortDescription(description: string | undefined, length: number): string | undefined {
-  const text = description?.replace(UNPRINTABLE, ' ');
+  const text = printable(description);
   const characters = [...(text ?? '')];
   return characters.length > length ? `${characters.slice(0, length - 3).join('')}...` : text;
 }

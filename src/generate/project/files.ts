@@ -1,6 +1,7 @@
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
-import { Document, isMap, isScalar, isSeq, parseDocument, visit } from 'yaml';
+import { Document, isMap, isScalar, isSeq, parseDocument, visit, type ScalarTag, type Tags } from 'yaml';
+import { escapeForGoYaml } from '../../formats/helm-yaml.ts';
 import { textOf } from '../../formats/text.ts';
 
 /** The contents of files, by their path relative to the project's folder. */
@@ -37,19 +38,28 @@ export async function writeFiles(folder: string, files: Files): Promise<void> {
 }
 
 const ONE_LINE_LISTS: unknown[] = ['apiGroups', 'verbs', 'enum', 'required'];
+/** Go reads these as a number or a merge key, and the library would not quote them. */
+const READ_OTHERWISE_BY_GO = /^([-+]?0[oOxXbB][\da-fA-F_]+|<<)$/;
 
 /**
  * Formats a value as YAML. Kubernetes tools read YAML 1.1, so strings such as `on`, which they would not read as
- * strings, are quoted.
+ * strings, are quoted. So are those with a character that must be escaped for them.
  */
 export function toYaml(value: unknown): string {
-  const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false });
+  // With this tag, the library would never quote `<<`.
+  const customTags = (tags: Tags): Tags => (tags as ScalarTag[]).filter(({ tag }) => !tag.endsWith(':merge'));
+  const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false, customTags });
   visit(document, {
+    Scalar(_key, scalar) {
+      const text = scalar.value;
+      if (typeof text === 'string' && (READ_OTHERWISE_BY_GO.test(text) || escapeForGoYaml(text) !== text))
+        scalar.type = 'QUOTE_DOUBLE';
+    },
     Pair(_index, { key, value: list }) {
       if (isSeq(list) && isScalar(key) && ONE_LINE_LISTS.includes(key.value)) list.flow = true;
     },
   });
-  return document.toString({ lineWidth: 0, flowCollectionPadding: false });
+  return escapeForGoYaml(document.toString({ lineWidth: 0, flowCollectionPadding: false }));
 }
 
 /**
