@@ -1,4 +1,5 @@
 import type { ObjectRef } from '../api/status.ts';
+import type { JsonObject } from '../formats/json.ts';
 import { GuardedAccess } from '../guard/helm-access.ts';
 import { NamespaceLimit, type ChartReach } from '../guard/namespaces.ts';
 import type { PreviewedRecord, RenderOptions } from '../helm/commands.ts';
@@ -40,8 +41,9 @@ export class Renderer {
     return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces });
   }
 
-  render(): Promise<PreviewedRecord> {
-    return this.preview(renderOptionsOf(this.observation.desired.payload as Payload), this.access());
+  render(values?: JsonObject): Promise<PreviewedRecord> {
+    const options = renderOptionsOf(this.observation.desired.payload as Payload);
+    return this.preview({ ...options, values: values ?? options.values }, this.access());
   }
 
   private async renderChartAlone(): Promise<ChartReach> {

@@ -26,6 +26,7 @@ import { isSecret } from '../redact/secret-data.ts';
 import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
 import { followsRollbackTo, type Observation } from '../release/observation.ts';
+import { checkExposedText } from './check-text.ts';
 
 /** A revision that has been checked. */
 export interface CheckedChange extends Revisions {
@@ -60,6 +61,7 @@ export async function checkChange(
   const runs = ({ object }: ManifestObject): boolean =>
     runsHooks && hookEventsOf(object.metadata).some((event) => event.endsWith(`-${verb}`));
   if (!isRollback) {
+    await checkExposedText(observation, renderer, record);
     const isKnown = among([...(live?.deployed.objects.map(({ ref }) => ref) ?? []), ...(status.inventory ?? [])]);
     const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
     await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, own?.values ?? {}]);

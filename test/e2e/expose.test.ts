@@ -1,3 +1,4 @@
+import { writeFile } from 'node:fs/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { diffOf, generatedProject } from '../support/offered-project.ts';
 import { project } from '../support/project.ts';
@@ -15,6 +16,21 @@ const EXPOSE = {
   'log-level': { path: 'echo.level', default: 0.5, immutable: true },
 };
 const WATCH = { expose: EXPOSE, secretRefs: ['password'], allowValuesFrom: true };
+const CARELESS = `{{- if .Values.title }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}-careless
+  annotations: { title: "{{ .Values.title }}" }
+data:
+  first: {{ .Values.first | default "a" }}
+  fixed: value
+  last: {{ .Values.last | default "b" }}
+  checksum: {{ sha256sum .Values.title | quote }}
+  random: {{ randAlpha 16 }}
+  time: {{ now | unixEpoch | quote }}
+{{- end }}
+`;
 const MISTAKES = [
   [{ extraObjects: [] }, /unknown field "spec.extraObjects"/, /spec.extraObjects is not a field/],
   [{ sise: '1Gi' }, /unknown field "spec.sise"/, /spec.sise is not a field; the nearest one is size/],
@@ -70,7 +86,9 @@ describe.concurrent('the generated CRD', () => {
 describe.concurrent('the operator, under a CRD that accepts anything', () => {
   let fixture, operator;
   beforeAll(async () => {
-    fixture = await project({ App: { ...WATCH, generatedValues: ['password'] } });
+    const expose = { ...EXPOSE, title: {}, first: {}, last: {} };
+    fixture = await project({ App: { ...WATCH, expose, generatedValues: ['password'] } });
+    await writeFile(`${fixture.chart}/templates/careless.yaml`, CARELESS);
     operator = await fixture.start();
   });
 
@@ -95,6 +113,19 @@ describe.concurrent('the operator, under a CRD that accepts anything', () => {
     await app.shows('Ready', 'ChangeRefused', /size can only grow/);
     await app.edit({ size: '9Gi' });
     await app.ready(2);
+  });
+
+  test('refuses text that the chart reads as YAML, and takes text that only looks like it', async () => {
+    const app = await fixture.apply('text', { title: 'x", added: "y' });
+    await app.shows('Ready', 'ChangeRefused', /^The text of spec.title would change the structure/);
+    expect(await app.revisions()).toEqual([]);
+    const title = "Ana's shop: bread, cake [new]";
+    await app.edit({ title });
+    await app.ready(1);
+    await app.edit({ first: "'a", last: "b'" });
+    await app.shows('Ready', 'ChangeRefused', /spec.first or spec.last/);
+    const { metadata, data } = await fixture.get('ConfigMap', 'text-careless');
+    expect([metadata.annotations.title, data.fixed]).toEqual([title, 'value']);
   });
 
   test('checks values-from documents and references, and shows neither', async () => {
