@@ -33,6 +33,7 @@ export async function runHelm<Result>(
   const onSpawn = (helm: HelmProcess): void => {
     slot?.onSpawn(helm.pid);
     const startedAt = performance.now();
+    clearInterval(sampler);
     sampler = setInterval(() => {
       if (access.mayWrite) return clearInterval(sampler);
       const reason = reasonToStop(input, helm, performance.now() - startedAt);

@@ -1,4 +1,9 @@
+import { writeFile } from 'node:fs/promises';
 import { expect, test } from 'vitest';
+import { valueAt } from '../../src/formats/json.ts';
+import { objectsIn } from '../../src/objects/manifest.ts';
+import { strategicMerge } from '../../src/objects/patches/strategic-merge.ts';
+import { sharedCluster } from '../support/cluster.ts';
 import { diffOf } from '../support/offered-project.ts';
 import { project } from '../support/project.ts';
 import { tools, until } from '../support/tools.ts';
@@ -84,4 +89,76 @@ test.concurrent('a patch may delete every object, and does not touch hooks, unde
   await Promise.all(apps.map((app) => app.ready(1)));
   expect(await fixture.list('Service')).toEqual([]);
   expect(await fixture.list('Job')).toHaveLength(1);
+});
+
+test.concurrent('block scalars keep their text under Helm 4', async () => {
+  const fixture = await project({
+    App: { patches: [{ target: { name: 'text-0' }, patch: { data: { added: 'a' } } }] },
+  });
+  const scalars = [
+    '|\n    a\n    b',
+    '|-\n    a\n    b',
+    '|\n    a 😀',
+    '|\n    a \n    b',
+    '>\n    a\n    b\n      c\n    d\n\n    e',
+    '>2\n      a\n    b\n\n    c\n  other: x',
+    '>+\n    a\n\n  other: x',
+    '|\n    last, with no newline in the template',
+  ];
+  const document = (scalar, name, metadata = '') =>
+    `apiVersion: v1\nkind: ConfigMap\nmetadata: { name: text-${name}${metadata} }\ndata:\n  text: ${scalar}`;
+  const documents = [
+    document('|\n    {{ randAlpha 8 }}', 'random'),
+    document('>\n    a\n      b\n  other: x', 'hook', ', annotations: { helm.sh/hook: pre-install }'),
+    ...scalars.map((scalar, index) => document(scalar, index)),
+  ];
+  await writeFile(`${fixture.chart}/templates/texts.yaml`, documents.join('\n---\n'));
+  const plain = objectsIn(`${await fixture.helm(['template', 'app', fixture.chart], { binary: tools.helm4 })}\n`);
+  const textsOf = (objects) =>
+    Object.fromEntries(
+      objects.filter(({ data }) => data?.text).map(({ metadata, data }) => [metadata.name, data.text]),
+    );
+  const expected = { ...textsOf(plain), 'text-random': expect.stringMatching(/^\w{8}\n$/) };
+  expect(Object.keys(expected)).toHaveLength(documents.length);
+
+  await fixture.start({ helm: tools.helm4 });
+  const app = await fixture.apply('app');
+  await app.ready(1);
+  expect(textsOf(await fixture.list('ConfigMap'))).toEqual(expected);
+  await app.edit({ port: 81 });
+  await app.ready(2);
+  expect(textsOf(await fixture.list('ConfigMap'))).toEqual(expected);
+  expect(await app.revisions()).toEqual(['1 superseded', '2 deployed']);
+});
+
+test.concurrent("each list and map of Kubernetes' own kinds is merged as the API server's schema says", async () => {
+  const { definitions } = await sharedCluster().client.get('/openapi/v2');
+  const wrong = [];
+  const checked = new Set();
+  /** `wrap` puts a value at this place of an object, and `path` leads there. */
+  function check(schema, wrap, path, outer) {
+    const name = schema.$ref?.split('/').at(-1);
+    if (outer.includes(name) || path[1] === 'status') return;
+    const { 'x-kubernetes-patch-strategy': strategy = '', 'x-kubernetes-patch-merge-key': key } = schema;
+    const { items, properties } = definitions[name] ?? schema;
+    const inner = name ? [...outer, name] : outer;
+    const item = (id) => (items?.$ref ? { [key ?? 'name']: id } : id);
+    if ((items || properties) && path.length > 1 && path.at(-1) !== 0) {
+      const [before, patch] = items ? [[item('a')], [item('b')]] : [{ a: 1 }, { b: 1 }];
+      const isMerged = Object.keys(valueAt(strategicMerge(wrap(before), wrap(patch)), path.slice(1))).length === 2;
+      if (isMerged !== (items ? strategy.includes('merge') : strategy !== 'replace')) wrong.push(path.join('.'));
+      checked.add(path.join('.'));
+    }
+    if (key) check(items, (value) => wrap([{ ...value, [key]: 'a' }]), [...path, 0], inner);
+    for (const [child, part] of Object.entries(properties ?? {}))
+      check(part, (value) => wrap({ [child]: value }), [...path, child], inner);
+  }
+  for (const [name, definition] of Object.entries(definitions)) {
+    const [{ group, version, kind } = {}] = definition['x-kubernetes-group-version-kind'] ?? [];
+    const type = { apiVersion: group ? `${group}/${version}` : version, kind };
+    if (/^io\.k8s\.(api|apiextensions-apiserver|kube-aggregator)\./.test(name) && kind && !/(List|Status)$/.test(kind))
+      check(definition, (value) => ({ ...value, ...type }), [kind], []);
+  }
+  expect(checked).toContain('PodDisruptionBudget.spec.selector');
+  expect(wrong).toEqual([]);
 });

@@ -33,6 +33,14 @@ const SERVICE = {
   metadata: { name: 'shop' },
   spec: { ports: [{ port: 80, name: 'a' }] },
 };
+const DNS_PORTS = ['TCP', 'UDP'].map((protocol) => ({ port: 53, protocol }));
+const DNS = { ...SERVICE, spec: { ports: DNS_PORTS } };
+const BUDGET = {
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  metadata: { name: 'shop' },
+  spec: { selector: { matchLabels: { a: 'b' } } },
+};
 const secret = (data, name = 'shop') => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, ...data });
 
 const run = (objects, patches, restartOnChange = false) =>
@@ -87,10 +95,25 @@ test.each([
   [DEPLOYMENT, withPod({ containers: [{ $patch: 'replace' }, { name: 'only' }] })],
   [DEPLOYMENT, { metadata: { labels: { $patch: 'replace', a: 'b' } } }],
   [SERVICE, { spec: { ports: [{ port: 80, targetPort: 8080 }, { port: 443 }] } }],
+  [SERVICE, { spec: { ports: [{ port: 80 }, { port: 80, $patch: 'delete' }] } }],
+  [SERVICE, { spec: { ports: [{ $patch: 'replace' }, ...DNS_PORTS] } }],
+  [{ ...SERVICE, spec: {} }, DNS],
+  [DNS, { spec: { ports: [{ port: 80 }] } }],
+  [BUDGET, { spec: { selector: { matchLabels: { c: 'd' } } } }],
 ])('merges as kubectl does: patch %#', (object, patch) => {
   const args = ['patch', '--local', '--filename=-', '--output=json', '--patch', JSON.stringify(patch)];
   const { stdout } = execaSync(tools.kubectl, args, { input: JSON.stringify(object) });
   expect(sorted(strategicMerge(object, patch))).toEqual(sorted(JSON.parse(stdout)));
+});
+
+test.each([
+  [DEPLOYMENT, withPod({ tolerations: [{ key: 'a', $patch: 'delete' }] }), 'tolerations has no merge key'],
+  [{ ...DNS, apiVersion: 'a.example/v1' }, { spec: { ports: [{ a: { $patch: 'delete' } }] } }, 'has no merge key'],
+  [DNS, { spec: { ports: [{ ...DNS_PORTS[1], $patch: 'delete' }] } }, 'several items of ports have the same port'],
+  [DNS, { spec: { ports: [{ ...DNS_PORTS[1], targetPort: 5353 }] } }, 'several items'],
+  [{ ...DNS, spec: { ports: [DNS_PORTS[0]] } }, DNS, 'several items'],
+])('refuses a patch that would change the wrong items: %#', (object, patch, error) => {
+  expect(() => strategicMerge(object, patch)).toThrow(error);
 });
 
 test('appends new items, and replaces the lists of a custom resource', () => {
@@ -98,6 +121,7 @@ test('appends new items, and replaces the lists of a custom resource', () => {
   const namesIn = (object) => strategicMerge(object, patch).spec.template.spec.containers.map(({ name }) => name);
   expect(namesIn(DEPLOYMENT)).toEqual(['app', 'proxy']);
   expect(namesIn({ ...DEPLOYMENT, apiVersion: 'example.com/v1' })).toEqual(['proxy']);
+  expect(namesIn({ ...DEPLOYMENT, apiVersion: 'snapshot.storage.k8s.io/v1' })).toEqual(['proxy']);
 });
 
 test('patches only its targets, never a hook, and says which patches matched nothing', () => {

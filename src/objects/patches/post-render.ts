@@ -4,8 +4,9 @@ import jsonPatch, { type Operation } from 'fast-json-patch';
 import { stringify } from 'yaml';
 import { messageOf } from '../../formats/errors.ts';
 import { escapeForGoYaml } from '../../formats/helm-yaml.ts';
-import { mapScalars, type JsonObject } from '../../formats/json.ts';
+import { mapScalars, setMember, valueAt, type JsonObject } from '../../formats/json.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
+import { doubtfulScalarsIn, scalarIdOf, withWhitespace, type Whitespace } from '../../helm/block-scalars.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isOneOf } from '../../watches/kinds.ts';
@@ -22,6 +23,7 @@ export function postRender(
   manifest: string,
   { patches, restartOnChange }: PostRender,
   release: ReleaseId,
+  whitespace: Whitespace = {},
 ): { manifest: string; unmatched: number[] } {
   const named = mapScalars(patches as unknown as JsonObject[], (scalar) =>
     typeof scalar === 'string' ? scalar.replace(RELEASE_PLACEHOLDER, release.name) : scalar,
@@ -36,10 +38,11 @@ export function postRender(
 
   const documents = splitManifest(manifest).map((text) => {
     const objects = objectsIn(text);
+    const restored = objects.map((object) => withWhitespaceRestored(object, text, whitespace));
     return {
       text,
       objects,
-      patched: objects.flatMap((object) => (isHook(object) ? object : (patchOne(object) ?? []))),
+      patched: restored.flatMap((object) => (isHook(object) ? object : (patchOne(object) ?? []))),
     };
   });
   const all = documents.flatMap(({ patched }) => patched).filter((object) => !isHook(object));
@@ -54,6 +57,26 @@ export function postRender(
     manifest: texts.map((text) => `---${text.startsWith('\n') ? '' : '\n'}${text}`).join(''),
     unmatched: [...unmatched],
   };
+}
+
+/** The IDs of the scalars whose whitespace `postRender` needs, if Helm 4 has printed the manifest. */
+export function doubtfulScalarsOf(manifest: string): string[] {
+  return splitManifest(manifest).flatMap((text) =>
+    objectsIn(text).flatMap((object) => doubtfulScalarsIn(text, object).map((path) => scalarIdOf(object, path))),
+  );
+}
+
+/** A copy if the object has a doubtful scalar, so that it is written in quotes, which Helm does not change again. */
+function withWhitespaceRestored(object: KubeObject, text: string, whitespace: Whitespace): KubeObject {
+  const paths = Object.keys(whitespace).length > 0 ? doubtfulScalarsIn(text, object) : [];
+  if (paths.length === 0) return object;
+  const copy = structuredClone(object);
+  for (const path of paths) {
+    const [scalar, original] = [valueAt(object, path), whitespace[scalarIdOf(object, path)]];
+    if (typeof scalar === 'string' && original)
+      setMember(valueAt(copy, path.slice(0, -1)) as JsonObject, String(path.at(-1)), withWhitespace(scalar, original));
+  }
+  return copy;
 }
 
 /** Helm 4 passes hooks to a post-renderer and Helm 3 does not, so they are left alone under both. */

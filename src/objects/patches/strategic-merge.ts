@@ -1,15 +1,18 @@
-import { isJsonObject, setMember, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
+import { forEachValue, isJsonObject, setMember, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
 import { groupOf } from '../../kube/object.ts';
 
 const BY_NAME =
   'containers initContainers ephemeralContainers env volumes imagePullSecrets resourceClaims schedulingGates secrets webhooks matchConditions variables';
 
 /** Kubernetes' `patchMergeKey` for each list that has one, by its key, or by `Kind.key` where kinds differ. */
-const MERGE_KEYS = new Map([
+const MERGE_KEYS = new Map<string, string | undefined>([
   ...BY_NAME.split(' ').map((list) => [list, 'name'] as const),
   ['Service.ports', 'port'],
   ['containers.ports', 'containerPort'],
   ['initContainers.ports', 'containerPort'],
+  ['ephemeralContainers.ports', 'containerPort'],
+  ['CSINode.drivers', 'name'],
+  ['ServiceAccount.imagePullSecrets', undefined],
   ['volumeMounts', 'mountPath'],
   ['volumeDevices', 'devicePath'],
   ['hostAliases', 'ip'],
@@ -17,10 +20,20 @@ const MERGE_KEYS = new Map([
   ['ownerReferences', 'uid'],
 ]);
 
+/** The lists of plain values that Kubernetes merges, and the maps that it replaces as a whole. */
+const MERGED_SETS = ['metadata.finalizers', 'spec.podCIDRs'];
+const REPLACED_MAPS = ['PodDisruptionBudget.selector'];
+
+/** The groups with a dot that the API server serves itself. Others below `k8s.io` are those of custom resources. */
+const BUILT_IN_GROUP =
+  /^([^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
+
 /** Where in an object a merge is. */
 interface Place {
   /** The key of the nearest list around it, or else the object's kind. */
   within: string;
+  /** The key of the map around it. */
+  parent: string;
   key: string;
   /** A custom resource has no merge keys, so its lists are replaced. */
   isBuiltIn: boolean;
@@ -28,9 +41,9 @@ interface Place {
 
 /** The object with a strategic merge patch applied, or undefined if the patch deletes it. */
 export function strategicMerge(object: JsonObject, patch: JsonObject): JsonObject | undefined {
-  const group = groupOf(object.apiVersion as string);
-  const isBuiltIn = !group.includes('.') || (group.endsWith('.k8s.io') && !group.startsWith('gateway.'));
-  return mergeValue(object, patch, { within: object.kind as string, key: '', isBuiltIn }) as JsonObject | undefined;
+  const isBuiltIn = BUILT_IN_GROUP.test(groupOf(object.apiVersion as string));
+  const place = { within: object.kind as string, parent: '', key: '', isBuiltIn };
+  return mergeValue(object, patch, place) as JsonObject | undefined;
 }
 
 function mergeValue(original: Json | undefined, patch: Json, place: Place): Json | undefined {
@@ -39,31 +52,49 @@ function mergeValue(original: Json | undefined, patch: Json, place: Place): Json
   if (!isJsonObject(patch)) return patch;
   const { $patch: directive, ...members } = patch;
   if (directive === 'delete') return undefined;
-  const merged = isJsonObject(original) && directive !== 'replace' ? { ...original } : {};
+  const isReplaced =
+    directive === 'replace' || (place.isBuiltIn && REPLACED_MAPS.includes(`${place.within}.${place.key}`));
+  const merged = isJsonObject(original) && !isReplaced ? { ...original } : {};
   for (const [key, member] of Object.entries(members)) {
-    const value = mergeValue(valueAt(merged, [key]), member, { ...place, key });
+    const value = mergeValue(valueAt(merged, [key]), member, { ...place, parent: place.key, key });
     if (value === undefined) delete merged[key];
     else setMember(merged, key, value);
   }
   return merged;
 }
 
-/** New items go last, so that a pod keeps its default container, and a new variable can refer to the chart's. */
-function mergeList(original: Json[], patch: Json[], { within, key, isBuiltIn }: Place): Json[] {
+function mergeList(original: Json[], patch: Json[], place: Place): Json[] {
+  const { within, parent, key, isBuiltIn } = place;
   const items = patch.filter((item) => !isReplaceMarker(item));
-  const mergeKey = isBuiltIn ? (MERGE_KEYS.get(`${within}.${key}`) ?? MERGE_KEYS.get(key)) : undefined;
-  const merged = items.length < patch.length ? [] : [...original];
-  if (key === 'finalizers') return [...new Set([...merged, ...items])];
-  if (!mergeKey) return items;
+  const kept = items.length < patch.length ? [] : original;
+  const mergeKey = MERGE_KEYS.get(MERGE_KEYS.has(`${within}.${key}`) ? `${within}.${key}` : key);
+  if (isBuiltIn && mergeKey) return mergeByKey(kept, items, mergeKey, place);
+  forEachValue(items, (_, name) => {
+    if (name === '$patch')
+      throw new Error(`${key} has no merge key, so its items cannot have $patch. Give the whole list, or a JSON patch`);
+  });
+  return isBuiltIn && MERGED_SETS.includes(`${parent}.${key}`) ? [...new Set([...kept, ...items])] : items;
+}
+
+/** New items go last, so that a pod keeps its default container, and a new variable can refer to the chart's. */
+function mergeByKey(original: Json[], items: Json[], mergeKey: string, { key, isBuiltIn }: Place): Json[] {
+  const idOf = (item: Json): Json | undefined => valueAt(item, [mergeKey]);
+  const sameAs = (item: Json, list: Json[]): Json[] => list.filter((other) => idOf(other) === idOf(item));
+  const deletions = items.filter((item) => valueAt(item, ['$patch']) === 'delete');
+  const changes = items.filter((item) => !deletions.includes(item));
+  const kept = original.filter((item) => sameAs(item, deletions).length === 0);
   for (const item of items) {
-    const id = valueAt(item, [mergeKey]);
-    if (id === undefined) throw new Error(`each item of ${key} needs its ${mergeKey}`);
-    const found = merged.findIndex((other) => valueAt(other, [mergeKey]) === id);
-    const index = found < 0 ? merged.length : found;
-    const value = mergeValue(merged[index], item, { within: key, key: '', isBuiltIn });
-    merged.splice(index, 1, ...(value === undefined ? [] : [value]));
+    if (idOf(item) === undefined) throw new Error(`each item of ${key} needs its ${mergeKey}`);
+    // Kubernetes would delete both, or merge into the first, also if the patch names the protocol of the second.
+    if (sameAs(item, original).length > 1 || (sameAs(item, kept).length > 0 && sameAs(item, changes).length > 1))
+      throw new Error(`several items of ${key} have the same ${mergeKey}. Replace the list, or use a JSON patch`);
   }
-  return merged;
+  const merge = (before: Json | undefined, change: Json): Json =>
+    mergeValue(before, change, { within: key, parent: '', key: '', isBuiltIn }) as Json;
+  return [
+    ...kept.map((item) => sameAs(item, changes).reduce(merge, item)),
+    ...changes.filter((change) => sameAs(change, kept).length === 0).map((change) => merge(undefined, change)),
+  ];
 }
 
 function isReplaceMarker(item: Json): boolean {
