@@ -74,6 +74,13 @@ describe.concurrent('the generated CRD', () => {
     expect(await fixture.refusalOf(name, after)).toMatch(error);
   });
 
+  test('lets a size be taken back after a failure', async () => {
+    const app = await fixture.apply('failed', { size: '1Ti' });
+    await fixture.cluster.client.patch(`${app.url}/status`, { status: { lastFailure: { count: 1 } } });
+    expect((await app.edit({ size: '10Gi' })).status).toEqual({ lastFailure: { count: 1 } });
+    await expect(app.edit({ mode: 'pair' })).rejects.toThrow('cannot be changed');
+  });
+
   test('explains the fields, and stores no default', async () => {
     const explained = await eventually(() =>
       fixture.kubectl(['explain', `apps.spec`, `--api-version=${fixture.group}/v1`]),

@@ -6,7 +6,7 @@ import { merge } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { pluralOf } from '../names.ts';
 import { findBreakingChanges } from './breaking-changes.ts';
-import { changeRulesOf, exposedSpecSchema, withRules } from './exposed.ts';
+import { changeRulesOf, exposedSpecSchema, STATUS_READ_BY_RULES, withRules } from './exposed.ts';
 import { keepingStoredFields } from './stored-fields.ts';
 import { goJsonSize, toStructuralSchema, type StructuralSchema, type ValidationRule } from './structural.ts';
 import { constraintsOfValues } from './chart-constraints.ts';
@@ -76,7 +76,7 @@ export function buildCrd(watch: Watch, chart: ChartContents, previous?: Crd, { p
     storage: name === watch.version,
     subresources: { status: {} },
     additionalPrinterColumns: PRINTER_COLUMNS,
-    schema: { openAPIV3Schema: { ...resourceSchema(chart, schema), ...withRules(rules) } },
+    schema: { openAPIV3Schema: resourceSchema(chart, schema, rules) },
   }));
   const breakingChanges = previousSpecs.flatMap((spec) => [...findBreakingChanges(spec, schema)]);
   if (previous && previous.spec.scope !== scope)
@@ -125,7 +125,11 @@ const PRINTER_COLUMNS = [
   { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
 ];
 
-function resourceSchema({ metadata }: ChartContents, spec: StructuralSchema): StructuralSchema {
+function resourceSchema(
+  { metadata }: ChartContents,
+  spec: StructuralSchema,
+  rules: ValidationRule[],
+): StructuralSchema {
   return {
     description: `A Helm release of the ${metadata.name} chart.`,
     type: 'object',
@@ -139,7 +143,9 @@ function resourceSchema({ metadata }: ChartContents, spec: StructuralSchema): St
         description: "The release's conditions, history, inventory and outputs.",
         type: 'object',
         'x-kubernetes-preserve-unknown-fields': true,
+        properties: rules.length > 0 ? STATUS_READ_BY_RULES : undefined,
       },
     },
+    ...withRules(rules),
   };
 }

@@ -152,6 +152,13 @@ export function withRules(rules: ValidationRule[]): StructuralSchema {
   return rules.length > 0 ? { 'x-kubernetes-validations': rules } : {};
 }
 
+/** A size that could not be applied must be taken back. The operator still compares it with the deployed one. */
+const HAS_FAILED = 'has(oldSelf.status) && has(oldSelf.status.lastFailure)';
+/** CEL sees only what the schema lists. */
+export const STATUS_READ_BY_RULES: StructuralSchema['properties'] = {
+  lastFailure: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true },
+};
+
 interface ChangeRuleOptions {
   spec: StructuralSchema;
   /** The values that a release has where no field sets any. */
@@ -175,10 +182,11 @@ export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions)
     const fallback = literalOf(field, options.defaults);
     const orFallback = ({ has, value }: Access): string => `(${has} ? ${value} : ${fallback})`;
     const ifAbsent = field.immutable ? `(${next.has}) == (${old.has})` : 'true';
+    const rule = fallback
+      ? compare(orFallback(next), orFallback(old))
+      : `${next.has} && ${old.has} ? ${compare(next.value, old.value)} : ${ifAbsent}`;
     return {
-      rule: fallback
-        ? compare(orFallback(next), orFallback(old))
-        : `${next.has} && ${old.has} ? ${compare(next.value, old.value)} : ${ifAbsent}`,
+      rule: field.immutable ? rule : `${HAS_FAILED} || (${rule})`,
       message: field.immutable ? 'cannot be changed' : 'can grow, but not shrink',
       fieldPath: `.spec.${name}`,
     };
