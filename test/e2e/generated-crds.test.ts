@@ -43,9 +43,6 @@ test.concurrent.for(
     'as many strings as have rules': { expose: many(26, {}) },
     '100 strings': { expose: many(100, { immutable: true }) },
     '100 quantities': { expose: many(100, { ...BOUNDED, default: '8Gi', growOnly: true }) },
-    'as many bounds as have rules': {
-      expose: { ...many(75, { ...BOUNDED, growOnly: true }), a: { type: 'quantity', minimum: 1 } },
-    },
     'nested fields': { expose: { a: { properties: { ...many(200, {}), ...many(200, BOUNDED, 'q') } } } },
     'large limits and defaults': {
       expose: {

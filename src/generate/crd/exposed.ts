@@ -15,6 +15,7 @@ const MAX_LITERAL_LENGTH = 1000;
 /**
  * The API server refuses a CRD whose CEL rules have an estimated cost of more than 100 million. These are its estimates
  * in thousands, rounded up: for the rules of one text, for one bound of a quantity, and for `immutable` or `growOnly`.
+ * The last two allow for an API server that ignores the `maxLength` of an int-or-string.
  */
 const COST = { limit: 100_000, text: 3800, bound: 330, change: 660 };
 const CEL_KEYWORDS =
