@@ -1,5 +1,6 @@
 import type { ObjectRef } from '../api/status.ts';
 import type { Chart } from '../charts/chart.ts';
+import type { JsonObject } from '../formats/json.ts';
 import { GuardedAccess, type AccessOptions } from '../guard/helm-access.ts';
 import { NamespaceLimit, type ChartReach } from '../guard/namespaces.ts';
 import type { Invocation, PreviewedRecord, RenderOptions } from '../helm/commands.ts';
@@ -77,8 +78,9 @@ export class Renderer {
     );
   }
 
-  render(): Promise<PreviewedRecord> {
-    return this.preview(renderOptionsOf(this.observation.desired.payload as Payload), this.access());
+  render(values?: JsonObject): Promise<PreviewedRecord> {
+    const options = renderOptionsOf(this.observation.desired.payload as Payload);
+    return this.preview({ ...options, values: values ?? options.values }, this.access());
   }
 
   private preview(options: RenderOptions, access: GuardedAccess): Promise<PreviewedRecord> {

@@ -50,6 +50,7 @@ export async function withRenderLimits<Result>(
   const onSpawn = (helm: HelmProcess): void => {
     limits.slot?.onSpawn(helm.pid);
     const startedAt = performance.now();
+    clearInterval(sampler);
     sampler = setInterval(() => {
       if (access.mayWrite) return clearInterval(sampler);
       const reason = reasonToStop(limits, helm, performance.now() - startedAt);

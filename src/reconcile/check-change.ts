@@ -27,6 +27,7 @@ import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
 import { followsRollbackTo, recreatedKindsOf, type Observation } from '../release/observation.ts';
 import type { Watch } from '../watches/watch.ts';
+import { checkExposedText } from './check-text.ts';
 import { findLostValues } from './lost-values.ts';
 
 /** A revision that has been checked. */
@@ -69,6 +70,7 @@ export async function checkChange(
   const runs = ({ object }: ManifestObject): boolean =>
     runsHooks && hookEventsOf(object.metadata).some((event) => event.endsWith(`-${verb}`));
   if (!isRollback) {
+    await checkExposedText(observation, renderer, record);
     const isKnown = among([...(live?.deployed.objects.map(({ ref }) => ref) ?? []), ...(status.inventory ?? [])]);
     const added = [...after, ...allHooks].map(({ ref }) => ref).filter((ref) => !isKnown(ref));
     await renderer.namespaces.checkObjects(added, [own?.fields ?? {}, ...(own?.layers ?? [])]);
