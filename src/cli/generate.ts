@@ -6,7 +6,10 @@ export function generateCommand(): Command {
   const command = new Command('generate')
     .description('refresh the CRDs and roles in config/ from the charts')
     .option('--check', 'write nothing, and exit with 1 if anything is out of date')
-    .option('--prune', 'leave only the exposed fields in a CRD; stored resources lose any others')
+    .option(
+      '--prune',
+      'drop the permissions that no chart needs any more, and leave only the exposed fields in a CRD; stored resources lose any others',
+    )
     .option('--argocd', 'also write health checks for Argo CD, and keep them up to date from then on')
     .addOption(
       new Option('--force', 'also replace CRDs and roles that were edited or written by hand').conflicts('check'),

@@ -5,10 +5,13 @@ import { watchId, type Watch } from '../watches/watch.ts';
 import { buildCrd, type Crd, type BuiltCrd } from './crd/definition.ts';
 import { buildRunCrd, runPluralOf } from './crd/run-definition.ts';
 import { toDnsLabel } from './names.ts';
+import { readText } from './project/files.ts';
+import { isAsGenerated } from './project/generated-file.ts';
 import { isOfKind, readManifests, type Manifest } from './project/manifests.ts';
 import type { Api, Project } from './project/project.ts';
 import { sampleText } from './project/sample.ts';
 import { analyzeChart } from './rbac/analyze-chart.ts';
+import { withKeptRules } from './rbac/kept-rules.ts';
 import { needsEscalation, type WatchedChart } from './rbac/operator-rules.ts';
 import { managerRole, userRole } from './rbac/roles.ts';
 import { createValuesBuilder } from './render.ts';
@@ -17,6 +20,7 @@ import { missingTemplateWarnings } from './step-templates.ts';
 
 const MAX_BREAKING_CHANGES_SHOWN = 20;
 const MAX_CHOICES_RENDERED = 30;
+const ROLE_FILES = { cluster: 'config/rbac/role.yaml', namespace: 'config/namespaced/role.yaml' };
 
 /** The part of config/ that is generated from watches.yaml and the charts. Map keys are file paths in the project. */
 interface GeneratedConfig {
@@ -34,7 +38,7 @@ interface GeneratedConfig {
 export async function buildGeneratedConfig(
   loader: ChartLoader,
   project: Project,
-  { prune }: { prune?: boolean },
+  { prune, force }: { prune?: boolean; force?: boolean },
 ): Promise<GeneratedConfig> {
   const [crds, samples] = [await readAll(project, 'config/crd'), await readAll(project, 'config/samples')];
   const definitions = crds.filter(({ object }) => object.kind === 'CustomResourceDefinition');
@@ -75,9 +79,15 @@ export async function buildGeneratedConfig(
       config.objects.set(`config/rbac/${baseName}_${access}_role.yaml`, userRole(entry, baseName, access));
     }
   }
-  config.objects.set('config/rbac/role.yaml', managerRole(watched, 'cluster'));
-  config.objects.set('config/namespaced/role.yaml', managerRole(watched, 'namespace'));
-  config.notes.set('config/rbac/role.yaml', watched.flatMap(roleNotes));
+  for (const scope of ['cluster', 'namespace'] as const) {
+    const text = (await readText(project.folder, ROLE_FILES[scope])) ?? '';
+    // A file that is not as it was generated is replaced only with `force`, and until then its edits must stay recognisable.
+    const keepsRules = !prune && (force || isAsGenerated(text));
+    const { role, kept } = withKeptRules(managerRole(watched, scope), keepsRules ? text : '');
+    config.objects.set(ROLE_FILES[scope], role);
+    if (kept.length > 0) config.warnings.push(keptRulesWarning(ROLE_FILES[scope], kept));
+  }
+  config.notes.set(ROLE_FILES.cluster, watched.flatMap(roleNotes));
   const unwatched = definitions
     .filter((manifest) => !project.apis.some((api) => defines(manifest, api) || definesRuns(manifest, api)))
     .map(
@@ -104,6 +114,10 @@ function choicesOf({ expose = {} }: Watch, sample: unknown): JsonObject[] {
 
 function keptFieldsWarning({ keptFields }: BuiltCrd, { watch: { kind } }: Api): string {
   return `the CRD of ${kind} still accepts ${keptFields.join(', ')}, because a closed CRD would drop such fields from stored resources. The operator refuses them, and leaves their releases as they are. When no ${kind} has a field that is not exposed, or none exists yet, run "chartwright generate --prune"`;
+}
+
+function keptRulesWarning(file: string, kept: string[]): string {
+  return `${file} keeps permissions that only releases of an earlier chart or watch need. When all are upgraded, run "chartwright generate --prune" to drop them:${kept.map((line) => `\n  ${line}`).join('')}`;
 }
 
 async function readAll({ folder }: Project, name: string): Promise<Manifest[]> {

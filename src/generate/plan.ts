@@ -12,7 +12,10 @@ import type { ChartLoader } from './chart-loader.ts';
 export interface PlanOptions {
   /** Also replaces the CRDs and roles that the user edited or wrote by hand. */
   force?: boolean;
-  /** Closes the CRD of a watch with `expose`, although stored resources would lose their other fields. */
+  /**
+   * Drops the permissions that no chart needs any more, and closes the CRD of a watch with `expose`, although stored
+   * resources would lose their other fields.
+   */
   prune?: boolean;
   /** Starts to generate the health checks for Argo CD. */
   argocd?: boolean;

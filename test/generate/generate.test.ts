@@ -69,4 +69,20 @@ test('an edited role is replaced only with --force, and passes --check once its 
   expect((await project.run('generate', '--check')).stderr).toContain(`${ROLE} was not made by chartwright generate`);
   await project.run('generate', '--force');
   expect(project.read(ROLE)).toContain('impersonate');
+  expect(project.read(ROLE)).toContain('nodes');
+});
+
+test('a permission that the chart no longer needs stays in both roles until --prune', async () => {
+  const project = original.copy();
+  const template = 'helm-charts/typed/templates/budget.yaml';
+  project.write(template, 'apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: { name: a }\n');
+  await project.run('generate');
+  rmSync(project.at(template));
+  const before = project.snapshot();
+  expect((await project.run('generate')).stderr).toMatch(
+    /rbac.role.yaml keeps .*--prune.*\n {2}poddisruptionbudgets.policy: get, .*delete\n.*namespaced.role.yaml keeps/,
+  );
+  expect(project.snapshot()).toEqual(before);
+  await project.run('generate', '--prune');
+  expect(project.snapshot()).toEqual(original.snapshot());
 });

@@ -47,6 +47,23 @@ export function compactRules(rules: Rule[]): Rule[] {
   return [...merged.values()];
 }
 
+/** What `rules` grant and `others` do not. A wildcard counts only as itself. */
+export function rulesBeyond(rules: Rule[], others: Rule[]): Rule[] {
+  const grants = (target: Target, verb: string): string => JSON.stringify([...target, verb]);
+  const granted = new Set(
+    others.flatMap((other) => targetsOf(other).flatMap((target) => other.verbs.map((verb) => grants(target, verb)))),
+  );
+  const beyond = rules.flatMap((each) =>
+    targetsOf(each).map(([group, resource, names]): Rule => {
+      const verbs = each.verbs.filter(
+        (verb) => ![names, []].some((some) => granted.has(grants([group, resource, some], verb))),
+      );
+      return group === null ? { nonResourceURLs: [resource], verbs } : rule(group, resource, verbs, names);
+    }),
+  );
+  return compactRules(beyond);
+}
+
 /** What a rule applies to. For a non-resource URL, `group` is null and `resource` is the URL. */
 type Target = [group: string | null, resource: string, names: string[]];
 
