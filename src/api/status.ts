@@ -64,6 +64,8 @@ export interface PendingApproval {
   deletesClaims?: true;
   /** The passwords that the chart would draw anew, each as `SECRET/KEY`. */
   secretKeys?: string[];
+  /** The paths of the values that would no longer have an effect. */
+  lostValues?: string[];
   /** The `retry` annotation when the change was checked. Another one has it checked again. */
   retry?: string;
 }

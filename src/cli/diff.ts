@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import { messageOf } from '../formats/errors.ts';
 import type { DiffOptions } from '../inspect/diff/diff.ts';
 import { printable } from '../inspect/terminal.ts';
+import { catchInterrupts } from './interrupts.ts';
 
 type DiffFlags = Omit<DiffOptions, 'files'> & { filename?: string[]; failOnRisk?: boolean };
 
@@ -17,6 +18,7 @@ Examples:
   chartwright diff                         what the edited watches.yaml and charts do to each live release
   chartwright diff -n shop                 the same, in one namespace
   chartwright diff -f site.yaml            what applying these resources would do
+  chartwright diff -o markdown             a comment for a pull request
   kustomize build prod | chartwright diff -f -`;
 
 export function diffCommand(): Command {
@@ -37,21 +39,20 @@ export function diffCommand(): Command {
       '--operator-namespace <name>',
       "where the stored charts and the Secrets of chartCredentials and verify are (default: the context's)",
     )
+    .addOption(
+      new Option('-o, --output <format>', 'markdown is for a pull request comment')
+        .choices(['text', 'json', 'markdown'])
+        .default('text'),
+    )
     .option(
       '--fail-on-risk',
-      'fail only for a change that deletes an object, takes data out of a release, or is refused',
+      'fail only for a change that is held or refused, deletes an object, or loses data or a value',
     )
     .option('--helm-binary <file>', 'Helm 3.14 or later', 'helm')
     .addHelpText('after', EXAMPLES)
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.same : EXIT.error))
     .action(async (files: string[], flags: DiffFlags) => {
-      const interrupter = new AbortController();
-      const catchInterrupts = (): AbortSignal => {
-        for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupter.abort());
-        // This happens when the output is piped into `head`.
-        process.stdout.on('error', () => interrupter.abort());
-        return interrupter.signal;
-      };
+      let signal: AbortSignal | undefined;
       try {
         const { showDiff } = await import('../inspect/diff/diff.ts');
         const { changed, risky, failed } = await showDiff({
@@ -62,13 +63,13 @@ export function diffCommand(): Command {
           colour: isatty(process.stdout.fd) && !process.env.NO_COLOR && process.env.TERM !== 'dumb',
           print: console.log,
           warn: console.error,
-          catchInterrupts,
+          catchInterrupts: () => (signal = catchInterrupts()),
         });
         if (failed > 0) process.exitCode = EXIT.error;
         else if (flags.failOnRisk) process.exitCode = risky > 0 ? EXIT.risky : EXIT.same;
         else process.exitCode = changed > 0 ? EXIT.different : EXIT.same;
       } catch (error) {
-        if (!interrupter.signal.aborted) console.error(`chartwright: ${printable(messageOf(error))}`);
+        if (!signal?.aborted) console.error(`chartwright: ${printable(messageOf(error))}`);
         process.exitCode = EXIT.error;
       }
     });

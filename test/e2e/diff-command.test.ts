@@ -225,8 +225,8 @@ test.concurrent('diff says which resources are paused, pinned, rolled back, adop
 
   await app.annotate({ 'rollback-to': '1' });
   await app.shows('Ready', 'HeldAtRevision');
-  const held = await diff([resource('controlled', { greeting: 'third' })]);
-  expect(held).toMatchObject({ stdout: '', exitCode: 0, stderr: expect.stringContaining('Held at revision 1') });
+  const held = await diff([resource('controlled', { greeting: 'third' })], { args: ['--fail-on-risk'] });
+  expect(held).toMatchObject({ stdout: '', exitCode: 3, stderr: expect.stringContaining('Held at revision 1') });
 });
 
 test.concurrent('diff shows that a value from a Secret changes, but never prints the value', async () => {
@@ -245,7 +245,13 @@ test.concurrent('diff shows that a value from a Secret changes, but never prints
   const app = fixture.resource('with-secrets', where);
   await apply(secretOf('old', 48151623), resource('with-secrets', spec, where));
   await app.ready(1);
-  const rotated = await diff([secretOf('new', 42424242)]);
+  const [rotated, json] = await Promise.all(
+    ['markdown', 'json'].map((format) => diff([secretOf('new', 42424242)], { args: ['--output', format] })),
+  );
+  expect(rotated.stdout).toContain('<details>');
+  expect(JSON.parse(json.stdout).items).toMatchObject([
+    { name: 'with-secrets', diff: expect.stringContaining('"***"  # after') },
+  ]);
 
   // While it is paused, the release keeps old values that the Secret does not have any more.
   await app.annotate({ paused: 'true' });
@@ -272,7 +278,7 @@ test.concurrent('diff shows that a value from a Secret changes, but never prints
   }
   expect(stale.stderr).toMatch(/failing: Helm would fail: .*\*\*\*/);
   expect(unwatched.changes).toContain('+ greeting: hello');
-  const everything = JSON.stringify([rotated, stale, unwatched]);
+  const everything = JSON.stringify([rotated, json, stale, unwatched]);
   for (const marker of ['MARKER', '8151623', '2424242', base64('old-MARKE'), base64('new-MARKE')])
     expect(everything).not.toContain(marker);
 });
@@ -368,7 +374,7 @@ test.concurrent(
   async () => {
     const withSet = (name, options?) =>
       resource('risky', { extraObjects: [statefulSet(name, options)] }, { kind: 'Held' });
-    const check = (document) => diff([document], { args: ['--fail-on-risk'] });
+    const check = (document, ...args) => diff([document], { args: ['--fail-on-risk', ...args] });
     await apply(withSet('first'));
     const app = fixture.resource('risky', { kind: 'Held' });
     await app.ready(1);
@@ -388,6 +394,9 @@ test.concurrent(
       /^# Deleted: StatefulSet first\n# Retained, .*: PersistentVolumeClaim data-first-0\n# Held .*approve=(\w+)\n---/m.exec(
         stdout,
       );
+    expect(JSON.parse((await check(renamed, '--output=json')).stdout).items).toMatchObject([
+      { risky: true, holds: [{ reason: 'ApprovalRequired', message: expect.stringContaining(`approve=${token}`) }] },
+    ]);
 
     await apply({ ...renamed, metadata: { name: 'risky', annotations: { 'chartwright.io/approve': token } } });
     await app.ready(2);

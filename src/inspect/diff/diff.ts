@@ -1,5 +1,6 @@
 // `chartwright diff` shows what the operator would change. resources.ts finds the resources to compare, predict.ts runs
-// the operator's own decision for each, and report.ts prints the result. Nothing in the cluster is changed.
+// the operator's own decision for each, compare.ts masks the result, and report.ts prints it. Nothing in the cluster is
+// changed.
 
 import { pino } from 'pino';
 import { RecordStore } from '../../helm/records.ts';
@@ -9,14 +10,15 @@ import { loadConnection, type ConnectionOptions } from '../../kube/connection.ts
 import { Discovery } from '../../kube/discovery.ts';
 import { openHelmEnvironment } from '../../reconcile/helm-environment.ts';
 import { loadWatches } from '../../watches/load.ts';
-import { oneLine, type Terminal } from '../terminal.ts';
+import { oneLine } from '../terminal.ts';
+import { compareAll } from './compare.ts';
 import type { DiffContext } from './context.ts';
 import { readDocuments } from './documents.ts';
 import { Project } from './project.ts';
-import { report, type DiffCounts } from './report.ts';
+import { report, type DiffCounts, type ReportOptions } from './report.ts';
 import { liveResources, resourcesInFiles } from './resources.ts';
 
-export interface DiffOptions extends ConnectionOptions, Terminal {
+export interface DiffOptions extends ConnectionOptions, ReportOptions {
   /** If there are none, every live resource is compared. */
   files: string[];
   stdin: AsyncIterable<Buffer>;
@@ -25,7 +27,6 @@ export interface DiffOptions extends ConnectionOptions, Terminal {
   allNamespaces?: boolean;
   operatorNamespace?: string;
   helmBinary: string;
-  colour: boolean;
   /** Installs the signal handlers, before the temp folder is made. The signal that it returns stops helm. */
   catchInterrupts: () => AbortSignal;
 }
@@ -80,7 +81,7 @@ export async function showDiff(options: DiffOptions): Promise<DiffCounts> {
     const scope = { ...options, contextNamespace: connection.namespace, onWarning };
     const entries = await (documents ? resourcesInFiles(documents, context, scope) : liveResources(context, scope));
     if (entries.length === 0) onWarning('there is no resource of a watched kind to compare');
-    return await report(entries, context, options);
+    return await report(compareAll(entries, context), options);
   } finally {
     project?.close();
     client.close();

@@ -1,7 +1,8 @@
-import { Refusal } from '../../api/reasons.ts';
+import { Refusal, type Explanation } from '../../api/reasons.ts';
 import { refsWith, type Effect } from '../../data/plan/effect.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
-import { describeAll, loadManifest } from '../../objects/manifest.ts';
+import { isWorkloadKind } from '../../objects/health.ts';
+import { describe, describeAll, loadManifest } from '../../objects/manifest.ts';
 import { checkChange } from '../../reconcile/check-change.ts';
 import type { Mask } from '../../redact/mask.ts';
 import { explainError } from '../../release/helm-errors.ts';
@@ -25,6 +26,11 @@ export interface Effects {
   notes: string[];
   /** Those of the notes that name a key of watches.yaml. */
   keyNotes: string[];
+  /** What the change waits for, or why it is refused. */
+  holds: Explanation[];
+  lostValues: string[];
+  /** Each as `Kind name`. */
+  recreatedWorkloads: string[];
   isRisky: boolean;
 }
 
@@ -41,9 +47,10 @@ export async function effectsOf(
     runsHooks: observation.annotations.verbs[verb].hooks,
     withDryRun: before !== undefined,
   } as const;
-  const { plan, hold } = await checkChange(observation, renderer, request).catch((error: Error) => ({
+  const { plan, hold, pendingApproval } = await checkChange(observation, renderer, request).catch((error: Error) => ({
     plan: [{ type: 'refuse', error }] as Effect[],
     hold: undefined,
+    pendingApproval: undefined,
   }));
   const refusals = plan.filter((effect) => effect.type === 'refuse');
   // Nothing else in the plan happens if the change is refused.
@@ -52,20 +59,31 @@ export async function effectsOf(
     const refs = refsWith(applied, type);
     return refs.length > 0 ? `${heading}: ${describeAll(refs, Infinity)}` : [];
   });
+  const holds: Explanation[] = [];
   for (const { error } of refusals) {
+    const { message } = explainError(error, 'UpgradeError', mask);
     // Any other error, such as a permission that only this user lacks, may not be the operator's.
-    const heading = error instanceof Refusal ? 'Refused' : 'Could not be checked';
-    notes.push(`${heading}: ${explainError(error, 'UpgradeError', mask).message}`);
+    notes.push(`${error instanceof Refusal ? 'Refused' : 'Could not be checked'}: ${message}`);
+    if (error instanceof Refusal) holds.push({ reason: error.reason, message });
   }
   const keys = applied.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
   if (keys.length > 0)
     notes.push(
       `Drawn anew by the chart, unless generatedValues or rotatingSecrets in watches.yaml names it: ${keys.join(', ')}`,
     );
-  if (hold && applied === plan) notes.push(`Held until it is approved with: ${hold.approval?.command}`);
+  const lostValues = pendingApproval?.lostValues ?? [];
+  if (lostValues.length > 0) notes.push(`Values that would no longer have an effect: ${lostValues.join(', ')}`);
+  if (hold && applied === plan) {
+    const { reason, message, approval } = hold;
+    notes.push(approval ? `Held until it is approved with: ${approval.command}` : `Held: ${message}`);
+    holds.push({ reason, message: approval ? `${message} ${approval.command}` : message });
+  }
   return {
     notes,
     keyNotes: notes.filter((note) => note.includes(' in watches.yaml')),
-    isRisky: plan.some(({ type }) => RISKY.includes(type)),
+    holds,
+    lostValues,
+    recreatedWorkloads: refsWith(applied, 'recreate').filter(isWorkloadKind).map(describe),
+    isRisky: lostValues.length > 0 || plan.some(({ type }) => RISKY.includes(type)),
   };
 }

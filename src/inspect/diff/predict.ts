@@ -1,5 +1,5 @@
 import { misspeltAnnotations } from '../../api/annotations.ts';
-import { Refusal } from '../../api/reasons.ts';
+import { Refusal, type Wait } from '../../api/reasons.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
 import type { PreviewedRecord } from '../../helm/commands.ts';
 import { HelmError } from '../../helm/errors.ts';
@@ -10,6 +10,7 @@ import type { KubeObject } from '../../kube/object.ts';
 import { needsNoUpgrade } from '../../reconcile/compare-render.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
+import { holdsOf } from '../../reconcile/rules/holds.ts';
 import { readSpecWarnings } from '../../reconcile/spec-warnings.ts';
 import { maskWithChecksums } from '../../redact/diff-redactor.ts';
 import type { Mask } from '../../redact/mask.ts';
@@ -39,6 +40,8 @@ export interface Prediction {
   notes: string[];
   change?: ReleaseChange;
   effects?: Effects;
+  /** What keeps a change from the release before that change is even checked. */
+  holds?: Wait[];
 }
 
 export interface ReleaseChange {
@@ -68,7 +71,8 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   notes.push(...(await readSpecWarnings(observation, observed.loaded)).map(({ message }) => `Warning: ${message}`));
   // A change that has failed before is still shown, with a note.
   const action = decide({ ...observation, failures: {} });
-  if (action.type === 'wait') return noChange(...waitNotes(observed, action.wait));
+  const holds = holdsOnChange(observed);
+  if (action.type === 'wait') return { ...noChange(...waitNotes(observed, action.wait)), holds };
   if (action.type === 'unlock') {
     const { number, status } = action.revision;
     throw new Error(`Revision ${number} is ${status}. Try again once the operator has cleared it`);
@@ -82,7 +86,7 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   // After a failure the operator first rolls back, and then upgrades if the last good revision is not what is desired.
   if (action.type === 'rollback' && (!desired.payload || isMadeFrom(action.to, desired.inputs))) {
     const restored = `The last revision failed, and revision ${action.to.number} is restored`;
-    return noChange(restored, ...waitNotes(observed, desired.wait));
+    return { ...noChange(restored, ...waitNotes(observed, desired.wait)), holds };
   }
   const change = await deployChange(observed, action.type === 'adopt' ? action.revision : undefined, context);
   if (change.isAdoption) {
@@ -92,9 +96,16 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   }
   return {
     change,
+    holds,
     effects: await effectsOf(change, observed),
     notes: [...notes, ...changeNotes(observed, change.after), ...(await referrerNotes(change, context))],
   };
+}
+
+/** A pause counts only while a change is due. In a halted rollout none is, because the earlier inputs are the desired ones. */
+function holdsOnChange({ good, observation }: ProposedRelease): Wait[] {
+  const isChangeDue = !good || !isMadeFrom(good, observation.desired.inputs);
+  return holdsOf(observation).filter(({ reason }) => isChangeDue || reason === 'RolloutHalted');
 }
 
 async function rollbackChange(

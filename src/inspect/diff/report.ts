@@ -1,99 +1,69 @@
-import { pMapIterable } from 'p-map';
 import picocolors from 'picocolors';
-import { messageOf } from '../../formats/errors.ts';
-import { keyOf } from '../../kube/object.ts';
-import { watchId } from '../../watches/watch.ts';
-import { oneLine, type Terminal } from '../terminal.ts';
-import { labelOf, type DiffContext, type DiffError, type ProposedResource } from './context.ts';
-import { predict } from './predict.ts';
-import { unifiedDiff, type Line } from './unified.ts';
+import { oneLine, printable, type Terminal } from '../terminal.ts';
+import type { Comparison } from './compare.ts';
+import type { DiffError } from './context.ts';
+import { markdownOf } from './markdown.ts';
+import { linesOf } from './text.ts';
+import type { Line } from './unified.ts';
 
-/** Each may need a helm process of about 70 MiB. */
-const RELEASES_AT_ONCE = 4;
 const STYLES = { heading: 'bold', range: 'cyan', added: 'green', removed: 'red' } as const;
+
+export interface ReportOptions extends Terminal {
+  output: 'text' | 'json' | 'markdown';
+  colour: boolean;
+}
 
 export interface DiffCounts {
   changed: number;
-  /** The changes that delete an object, take data out of a release, or are refused. */
+  /** The changes that are held or refused, delete an object, or take data or a value out of a release. */
   risky: number;
   failed: number;
 }
 
-type Outcome =
-  | DiffError
-  | {
-      subject: string;
-      notes: string[];
-      isRisky?: boolean;
-      change?: { release: string; summary: string; lines: Line[] };
-    };
-
-/** Prints each release in turn. Only changes go to standard output. */
+/**
+ * Prints the changes to standard output: as text one by one, and in the other formats as one document at the end. Errors,
+ * and the notes on releases that do not change, go to standard error in every format.
+ */
 export async function report(
-  entries: (ProposedResource | DiffError)[],
-  context: DiffContext,
-  { print, warn, colour }: Terminal & { colour: boolean },
+  results: AsyncIterable<Comparison | DiffError>,
+  { print, warn, output, colour }: ReportOptions,
 ): Promise<DiffCounts> {
-  const errors = new Set<string>();
-  /** The resource that changes each release. */
-  const changedBy = new Map<string, string>();
-  let risky = 0;
   const colours = picocolors.createColors(colour);
   const paint = ({ type, text }: Line): string => (type === 'context' ? text : colours[STYLES[type]](text));
-  const fail = ({ subject, error }: DiffError): void => {
-    const line = `error: ${oneLine(`${subject}: ${error}`)}`;
-    // An invalid chart gives the same error for every resource of its kind.
-    if (!errors.has(line)) warn(line);
-    errors.add(line);
-  };
-
-  const outcomes = pMapIterable(entries, (entry) => outcomeOf(entry, context), { concurrency: RELEASES_AT_ONCE });
-  for await (const outcome of outcomes) {
-    context.signal.throwIfAborted();
-    if ('error' in outcome) {
-      fail(outcome);
+  const errors: string[] = [];
+  const comparisons: Comparison[] = [];
+  const counts = { changed: 0, risky: 0 };
+  for await (const result of results) {
+    if ('error' in result) {
+      const error = oneLine(`${result.subject}: ${result.error}`);
+      // An invalid chart gives the same error for every resource of its kind.
+      if (errors.includes(error)) continue;
+      errors.push(error);
+      warn(`error: ${error}`);
       continue;
     }
-    const { subject, notes, change } = outcome;
-    const otherResource = change && changedBy.get(change.release);
-    if (!change) {
-      for (const note of notes) warn(oneLine(`${subject}: ${note}`));
-    } else if (otherResource) {
-      fail({
-        subject,
-        error: `${otherResource} would take the release ${change.release} too. Give one of them another name`,
-      });
-    } else {
-      changedBy.set(change.release, subject);
-      if (outcome.isRisky) risky++;
-      const remarks = [
-        ...notes,
-        ...(change.lines.length === 0 ? ['It gets a new revision, in which no object differs'] : []),
-      ];
-      const heading = paint({ type: 'heading', text: `# ${oneLine(`${subject}: ${change.summary}`)}` });
-      const lines = [heading, ...remarks.map((note) => `# ${oneLine(note)}`), ...change.lines.map(paint)];
-      print((changedBy.size > 1 ? '\n' : '') + lines.join('\n'));
-    }
+    if (result.isRisky) counts.risky++;
+    if (result.change) counts.changed++;
+    else for (const note of result.notes) warn(oneLine(`${result.subject}: ${note}`));
+    if (output !== 'text') comparisons.push(result);
+    else if (result.change) print((counts.changed > 1 ? '\n' : '') + linesOf(result).map(paint).join('\n'));
   }
-  return { changed: changedBy.size, risky, failed: errors.size };
+  if (output === 'json') print(printable(JSON.stringify({ items: comparisons.map(itemOf), errors }, undefined, 2)));
+  if (output === 'markdown') print(markdownOf(comparisons, errors));
+  return { ...counts, failed: errors.length };
 }
 
-async function outcomeOf(entry: ProposedResource | DiffError, context: DiffContext): Promise<Outcome> {
-  if ('error' in entry) return entry;
-  let subject = `the watch of ${watchId(entry.watch)}`;
-  try {
-    await context.project.load(entry.watch);
-    subject = labelOf(entry.resource);
-    const { notes, change, effects } = await predict(entry, context);
-    if (!change) return { subject, notes };
-    const { release, summary, mask } = change;
-    return {
-      subject,
-      notes: [...notes, ...(effects?.notes ?? [])].map(mask),
-      isRisky: effects?.isRisky,
-      change: { release: keyOf(release), summary, lines: unifiedDiff(change) },
-    };
-  } catch (error) {
-    return { subject, error: messageOf(error) };
-  }
+function itemOf({ resource, change, isRisky, restarts, holds, lostValues, notes }: Comparison): object {
+  const diff = change?.lines.map(({ text }) => `${text}\n`).join('');
+  return {
+    ...resource,
+    changed: !!change,
+    risky: isRisky,
+    summary: change?.summary,
+    restarts,
+    holds,
+    lostValues,
+    notes,
+    diff,
+  };
 }
