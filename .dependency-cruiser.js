@@ -1,7 +1,8 @@
 // The rows of "Source layout" in docs/architecture.md. A folder may import only from later rows.
 const ROWS = [
   ['cli'],
-  ['manager', 'generate', 'inspect', 'sandbox'],
+  ['sandbox'],
+  ['manager', 'generate', 'inspect'],
   ['reconcile'],
   ['data', 'operations', 'functions'],
   ['context'],

@@ -28,6 +28,11 @@ export function duration(text: string): number {
   return milliseconds;
 }
 
+/** Defines the `--timeout` of the commands that wait for samples. */
+export function timeoutFlag(description: string): Option {
+  return new Option('--timeout <duration>', description).argParser(duration).default(120_000, '2m');
+}
+
 /** Parses a whole number. The result is at least 1. */
 export function count(text: string): number {
   if (!/^\d{1,6}$/.test(text)) throw new InvalidArgumentError('Expected a whole number.');

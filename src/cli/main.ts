@@ -14,6 +14,7 @@ import { operateCommand } from './operate.ts';
 import { runCommand } from './run.ts';
 import { sandboxCommand } from './sandbox.ts';
 import { statusCommand } from './status.ts';
+import { testCommand } from './test.ts';
 import { validateCommand } from './validate.ts';
 import { versionCommand } from './version.ts';
 
@@ -28,6 +29,7 @@ program.addCommand(generateCommand());
 program.addCommand(validateCommand());
 program.addCommand(bundleCommand());
 program.addCommand(sandboxCommand());
+program.addCommand(testCommand());
 program.addCommand(statusCommand());
 program.addCommand(diffCommand());
 program.addCommand(operateCommand());

@@ -17,6 +17,7 @@ export interface RunFlags {
   /** In bytes. */
   maxHelmMemory: number;
   gracefulShutdownTimeout: number;
+  skipRollouts?: boolean;
   leaderElect?: boolean;
   enableLeaderElection?: boolean;
   leaderElectionId?: string;
@@ -70,6 +71,7 @@ export function toServeOptions(flags: RunFlags, { extraArguments, environment, l
       ...sizes,
       memoryLimits: { helm: flags.maxHelmMemory, container: limits.memoryBytes },
       gracefulShutdownTimeout: flags.gracefulShutdownTimeout,
+      skipRollouts: flags.skipRollouts,
       environment,
     },
     kubeconfig: flags.kubeconfig,

@@ -35,6 +35,7 @@ export function runCommand(): Command {
     new Option('--graceful-shutdown-timeout <duration>', 'how long helm may keep running after SIGTERM')
       .argParser(duration)
       .default(6000, '6s'),
+    new Option('--skip-rollouts', "for tests: ignore each watch's rollout, so that all releases get a change at once"),
     switchFlag('--suppress-override-values', 'has no effect: events never show override values'),
 
     switchFlag('--leader-elect', 'reconcile only while this replica holds the leader election Lease'),

@@ -1,6 +1,7 @@
 import { Command, Option } from 'commander';
 import type { SandboxOptions } from '../sandbox/sandbox.ts';
-import { duration } from './flag-values.ts';
+import { timeoutFlag } from './flag-values.ts';
+import { catchInterrupts } from './interrupts.ts';
 
 type SandboxFlags = Omit<SandboxOptions, 'entry' | 'runArgs' | 'environment' | 'print' | 'signal'>;
 
@@ -14,19 +15,13 @@ export function sandboxCommand(): Command {
     .option('--watches-file <file>', 'the file that maps each kind to a chart', './watches.yaml')
     .option('--crds <path>', 'the CRDs to apply', 'config/crd')
     .option('--samples <path>', 'the resources to apply (default: config/samples, if it exists)')
+    .option('--roles <path>', 'the kustomization that installs the operator (default: config/default, if it exists)')
+    .option('--no-roles', 'give the operator every permission')
     .option('--helm-binary <file>', 'Helm 3.14 or later (default: found or installed)')
-    .addOption(
-      new Option('--timeout <duration>', 'how long to wait for the samples').argParser(duration).default(120_000, '2m'),
-    )
+    .addOption(timeoutFlag('how long to wait for the samples'))
     .action(async (runArgs: string[], flags: SandboxFlags) => {
       const { runSandbox } = await import('../sandbox/sandbox.ts');
-      const interrupter = new AbortController();
-      // The handlers stay installed after the first signal. npm forwards the terminal's signal, so it arrives twice,
-      // and the second one must not interrupt the clean-up.
-      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => interrupter.abort());
-      // Writing fails when the reader of a pipe, such as `head`, has exited.
-      process.stdout.on('error', () => interrupter.abort());
-      const { signal } = interrupter;
+      const signal = catchInterrupts();
       const entry = process.argv[1] ?? '';
       try {
         await runSandbox({ ...flags, entry, runArgs, environment: process.env, print: console.log, signal });

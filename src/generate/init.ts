@@ -13,6 +13,7 @@ import { DEFAULT_DOMAIN, projectFileText, MAX_PROJECT_NAME_LENGTH, toProjectName
 import { loadProject, type Project } from './project/project.ts';
 import { remoteKustomization, STOCK_IMAGE } from './project/remote.ts';
 import { defaultImage } from './project/scaffold.ts';
+import { repositoryOf, workflowFileOf, workflowText } from './project/workflow.ts';
 import type { ChartLoader } from './chart-loader.ts';
 
 export interface InitFlags extends ApiFlags {
@@ -61,11 +62,15 @@ export async function init(loader: ChartLoader, folders: CommandFolders, flags: 
     { ...project, folder: await loader.tempFolder(), apis: api ? [api] : [] },
     { image },
   );
+  const workflow = workflowFileOf(settings.projectName);
+  const repository = repositoryOf(folder);
+  const subfolder = path.relative(repository, folder);
   const files: Files = new Map([
     ['PROJECT', projectFileText(settings)],
     remote ? ['kustomization.yaml', remoteKustomization(settings.projectName)] : ['Dockerfile', DOCKERFILE],
     ['watches.yaml', api ? withEntry(EMPTY_WATCHES, api.entry) : EMPTY_WATCHES],
     [SCHEMA_FILE, schemaText()],
+    [workflow, workflowText(settings.projectName, subfolder)],
     // The Dockerfile copies this folder even when every chart is remote.
     ...(api || remote ? [] : [['helm-charts/.gitkeep', ''] as const]),
     ...plan.files,
@@ -74,12 +79,17 @@ export async function init(loader: ChartLoader, folders: CommandFolders, flags: 
   await writeFiles(folder, new Map([...files, ...(api?.files ?? [])]));
 
   const written = remote
-    ? `Wrote PROJECT, kustomization.yaml, watches.yaml, ${SCHEMA_FILE} and config/`
-    : `Wrote PROJECT, Dockerfile, watches.yaml, ${SCHEMA_FILE}, helm-charts/ and config/`;
+    ? `Wrote PROJECT, kustomization.yaml, watches.yaml, ${SCHEMA_FILE}, config/ and ${workflow}`
+    : `Wrote PROJECT, Dockerfile, watches.yaml, ${SCHEMA_FILE}, helm-charts/, config/ and ${workflow}`;
   const steps = api
     ? nextSteps(api, { ...folders, remote }, image)
     : ['Next, add a chart:', '  chartwright create api --helm-chart CHART'];
-  return { lines: [written, '', ...steps], warnings: [...(api?.warnings ?? []), ...plan.warnings], errors: [] };
+  const warnings = [...(api?.warnings ?? []), ...plan.warnings];
+  if (subfolder)
+    warnings.push(
+      `GitHub runs only the workflows at the top of a repository, so move ${workflow} to ${path.join(path.relative(folder, repository), workflow)}`,
+    );
+  return { lines: [written, '', ...steps], warnings, errors: [] };
 }
 
 /** The `create api` command: adds a kind and its chart to an existing project. */

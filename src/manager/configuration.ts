@@ -11,6 +11,8 @@ const RETRY_MS = 5000;
 
 export interface ConfigurationOptions {
   file: string;
+  /** Takes each watch as if it had no `rollout`. */
+  skipRollouts?: boolean;
   helm: HelmBinary;
   library: ChartLibrary;
   environment: NodeJS.ProcessEnv;
@@ -77,11 +79,11 @@ export class Configuration {
   }
 
   private async apply({ watches, warnings }: LoadedWatches): Promise<void> {
-    const { file, log, onWatches } = this.options;
+    const { file, skipRollouts, log, onWatches } = this.options;
     const next = new Map<string, PreparedWatch>();
     const errors: string[] = [];
     for (const watch of watches) {
-      await this.prepare(watch).then(
+      await this.prepare(skipRollouts ? { ...watch, rollout: undefined } : watch).then(
         (prepared) => next.set(watchId(watch), prepared),
         (error: unknown) => errors.push(`${file}: ${watchId(watch)}: ${messageOf(error)}`),
       );

@@ -91,6 +91,7 @@ export class Manager {
     };
     this.configuration = new Configuration({
       file: settings.watchesFile,
+      skipRollouts: settings.skipRollouts,
       helm: helmEnvironment.binary,
       library: helmEnvironment.library,
       environment: settings.environment,

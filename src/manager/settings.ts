@@ -13,6 +13,7 @@ export interface OperatorSettings {
   maxHelmProcesses: number;
   memoryLimits: MemoryLimits;
   gracefulShutdownTimeout: number;
+  skipRollouts?: boolean;
   /** The environment variables for `overrideValues`, for proxy settings, and for helm itself. */
   environment: NodeJS.ProcessEnv;
 }

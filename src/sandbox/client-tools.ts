@@ -4,11 +4,14 @@ import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { execa } from 'execa';
 import { messageOf } from '../formats/errors.ts';
+import { stringifyJson } from '../formats/json.ts';
 import { shellWord } from '../formats/shell.ts';
 import type { ApiResource, KubeObject } from '../kube/object.ts';
 import type { Layout } from './layout.ts';
 
 const KUSTOMIZATION_FILES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+/** kubectl quotes the patch that has failed, and that may hold passwords. */
+const QUOTED_PATCH = /error when applying patch:\n.*?\nfor: "[^\n]*?": /gs;
 const POLL_MS = 100;
 const SERVED_WITHIN_MS = 30_000;
 
@@ -38,7 +41,8 @@ export class ClientTools {
 
   private constructor(private readonly options: ClientToolsOptions) {
     const { folder, kubeconfigs } = options.layout;
-    this.helm = options.helm;
+    // The operator may run in another folder.
+    this.helm = options.helm.includes(path.sep) ? path.resolve(options.helm) : options.helm;
     this.bin = path.join(folder, 'bin');
     this.environment = {
       ...options.environment,
@@ -53,7 +57,7 @@ export class ClientTools {
     const clients = new ClientTools(options);
     await mkdir(clients.bin);
     await symlink(options.kubectl, path.join(clients.bin, 'kubectl'));
-    if (options.helm.includes(path.sep)) await symlink(path.resolve(options.helm), path.join(clients.bin, 'helm'));
+    if (options.helm.includes(path.sep)) await symlink(clients.helm, path.join(clients.bin, 'helm'));
     return clients;
   }
 
@@ -67,7 +71,7 @@ export class ClientTools {
   async applyCrds(source: string): Promise<ApiResource[]> {
     // A client-side apply stores a copy of the CRD in an annotation, and a large schema exceeds the size limit for
     // that.
-    await this.apply(source, ['--server-side']);
+    await this.apply(source, { flags: ['--server-side'] });
     const { items } = JSON.parse(await this.kubectl(['get', 'crds', '--output=json'])) as { items: Crd[] };
     if (items.length === 0) throw new Error(`${source} contains no CustomResourceDefinition`);
     await this.untilServed(items.map(({ metadata }) => metadata.name));
@@ -79,13 +83,36 @@ export class ClientTools {
     }));
   }
 
-  /** Runs `kubectl apply` on a file, a kustomization, or all the manifests under a folder. */
-  async apply(source: string, flags: string[] = []): Promise<void> {
-    const kustomized = KUSTOMIZATION_FILES.some((name) => existsSync(path.join(source, name)));
-    const input = kustomized ? [`--kustomize=${source}`] : ['--recursive', `--filename=${source}`];
+  /** Runs `kubectl apply` on a file, a kustomization, or the manifests under a folder: `files`, or else all of them. */
+  async apply(source: string, { files = [source], flags = [] }: { files?: string[]; flags?: string[] }): Promise<void> {
+    const input = isKustomization(source)
+      ? [`--kustomize=${source}`]
+      : ['--recursive', ...files.map((file) => `--filename=${file}`)];
     await this.kubectl(['apply', ...input, ...flags]).catch((error: Error) => {
       throw new Error(`cannot apply ${source}: ${error.message}`);
     });
+  }
+
+  /** Returns the UIDs of the objects. */
+  async applyObjects(objects: KubeObject[]): Promise<string[]> {
+    const args = ['apply', '--filename=-', '--output=jsonpath={..metadata.uid}'];
+    return (await this.kubectl(args, listOf(objects))).split(' ');
+  }
+
+  async deleteObjects(objects: KubeObject[]): Promise<void> {
+    if (objects.length > 0) await this.kubectl(['delete', '--filename=-', '--wait=false'], listOf(objects));
+  }
+
+  /** Returns the manifests of a kustomization. */
+  kustomize(source: string): Promise<string> {
+    return this.kubectl(['kustomize', path.resolve(source)]).catch((error: Error) => {
+      throw new Error(`cannot build ${source}: ${error.message}`);
+    });
+  }
+
+  /** Sets the namespace of the objects that name none, also for the user's own kubectl. */
+  async useNamespace(namespace: string): Promise<void> {
+    await this.kubectl(['config', 'set-context', '--current', `--namespace=${namespace}`]);
   }
 
   /**
@@ -104,15 +131,23 @@ export class ClientTools {
     }
   }
 
-  private async kubectl(args: string[]): Promise<string> {
+  private async kubectl(args: string[], input = ''): Promise<string> {
     const result = await execa(this.options.kubectl, args, {
       env: this.environment,
       extendEnv: false,
-      stdin: 'ignore',
+      input,
       cancelSignal: this.options.signal,
       reject: false,
     });
-    if (result.failed) throw new Error(result.stderr || result.shortMessage);
+    if (result.failed) throw new Error(result.stderr.replace(QUOTED_PATCH, '') || result.shortMessage);
     return result.stdout;
   }
+}
+
+export function isKustomization(source: string): boolean {
+  return KUSTOMIZATION_FILES.some((name) => existsSync(path.join(source, name)));
+}
+
+function listOf(items: KubeObject[]): string {
+  return stringifyJson({ apiVersion: 'v1', kind: 'List', items });
 }

@@ -26,7 +26,7 @@ export interface Servers {
 
 interface ControlPlaneOptions {
   servers: Servers;
-  /** Whether the API server writes an audit log, from which tests and the benchmark count requests. */
+  /** Whether the API server writes an audit log, which shows denied requests, and lets tests and the benchmark count all. */
   audit?: boolean;
   /** Leaves out the simulated node, because the caller joins a real kubelet. The flags say how to reach that kubelet. */
   realNode?: { apiServerFlags: string[] };

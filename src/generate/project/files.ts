@@ -3,6 +3,9 @@ import path from 'node:path';
 import { Document, isMap, isScalar, isSeq, parseDocument, visit } from 'yaml';
 import { textOf } from '../../formats/text.ts';
 
+/** The subfolder of the samples with the resources that `chartwright test` expects to be refused. */
+export const REFUSED_FOLDER = 'refused';
+
 /** The contents of files, by their path relative to the project's folder. */
 export type Files = Map<string, string | Buffer>;
 
@@ -12,12 +15,16 @@ export async function readText(folder: string, name: string): Promise<string | u
   return data && textOf(data);
 }
 
-/** Lists the YAML files in the project's subfolder `name`, at any depth, except kustomize's own files. */
+/**
+ * Lists the YAML files in the project's subfolder `name`, at any depth, except kustomize's own files and the resources
+ * that must be refused.
+ */
 export async function manifestsUnder(folder: string, name: string): Promise<string[]> {
   const entries = await readdir(path.join(folder, name), { recursive: true }).catch(ifMissing([]));
   return entries
     .filter((entry) => /\.ya?ml$/i.test(entry) && !/^kustomiz/i.test(path.basename(entry)))
     .map((entry) => path.posix.join(name, entry))
+    .filter((file) => !file.startsWith(`${name}/${REFUSED_FOLDER}/`))
     .sort();
 }
 

@@ -54,7 +54,10 @@ export function isObject(value: unknown): value is KubeObject {
 }
 
 /** Whether the object has the group and kind of a watch, in any version. */
-export function isOfKind({ object }: Manifest, { group, kind }: Pick<Watch, 'group' | 'kind'>): boolean {
+export function isOfKind(
+  { object }: Pick<Manifest, 'object'>,
+  { group, kind }: Pick<Watch, 'group' | 'kind'>,
+): boolean {
   return object.kind === kind && groupOf(object.apiVersion) === group;
 }
 
