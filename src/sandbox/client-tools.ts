@@ -95,8 +95,14 @@ export class ClientTools {
 
   /** Returns the UIDs of the objects. */
   async applyObjects(objects: KubeObject[]): Promise<string[]> {
+    if (objects.length === 0) return [];
     const args = ['apply', '--filename=-', '--output=jsonpath={..metadata.uid}'];
     return (await this.kubectl(args, listOf(objects))).split(' ');
+  }
+
+  async applyNamespaces(names: string[]): Promise<void> {
+    const namespaces = [...new Set(names)].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } }));
+    await this.applyObjects(namespaces);
   }
 
   async deleteObjects(objects: KubeObject[]): Promise<void> {

@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { valueAt } from '../formats/json.ts';
 import { isRemoteProject } from '../generate/project/remote.ts';
+import { ignoring } from '../kube/api-error.ts';
 import { groupOf, type KubeObject } from '../kube/object.ts';
 import { objectsIn } from '../objects/manifest.ts';
 import type { Cluster } from './cluster.ts';
@@ -66,24 +67,21 @@ export async function applyRoles(cluster: Cluster, source: string, earlier?: Acc
   const installation = installationOf(objectsIn(await tools.kustomize(source)), source);
   const { account, watchNamespace, objects } = installation;
   const watched = watchNamespace.split(',').flatMap((name) => name.trim() || []);
-  const namespaces = new Set([
+  await tools.applyNamespaces([
     account.namespace,
     ...watched,
     ...objects.flatMap(({ metadata }) => metadata.namespace ?? []),
   ]);
   await tools.deleteObjects(earlier?.installation.objects.filter(isRbac) ?? []);
-  await tools.applyObjects([
-    ...[...namespaces].map((name) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } })),
-    // Many kustomizations rely on the account `default`, which a controller would create only in a moment.
-    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: account },
-    ...objects,
-  ]);
+  await tools.applyObjects(objects);
   if (watched[0]) await tools.useNamespace(watched[0]);
 
-  const { status } = await client.create<{ status: { token: string } }>(
-    `/api/v1/namespaces/${account.namespace}/serviceaccounts/${account.name}/token`,
-    { spec: { expirationSeconds: TOKEN_SECONDS } },
-  );
+  const accounts = `/api/v1/namespaces/${account.namespace}/serviceaccounts`;
+  // Older projects use the account `default`, which the controller manager may not have created yet.
+  await client.create(accounts, { metadata: account }).catch(ignoring(409));
+  const { status } = await client.create<{ status: { token: string } }>(`${accounts}/${account.name}/token`, {
+    spec: { expirationSeconds: TOKEN_SECONDS },
+  });
   const kubeconfig = path.join(plane.layout.folder, 'operator.kubeconfig');
   // With permissions in all namespaces, the operator's own is `default`, so that samples can hold its chartCredentials.
   const namespace = watched[0] && account.namespace;

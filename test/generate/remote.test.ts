@@ -30,7 +30,13 @@ test('the project names its charts instead of holding them, and generate and val
     { chart: 'sprawling', repository: repository.url, chartVersion: '1.x' },
   ]);
   const outsideConfig = Object.keys(project.snapshot()).filter((name) => !name.startsWith('config/'));
-  expect(outsideConfig).toEqual(['PROJECT', 'kustomization.yaml', 'watches.schema.json', 'watches.yaml']);
+  expect(outsideConfig).toEqual([
+    '.github/workflows/test-typed-operator.yaml',
+    'PROJECT',
+    'kustomization.yaml',
+    'watches.schema.json',
+    'watches.yaml',
+  ]);
   await project.run('generate', '--check');
   expect((await project.run('validate')).stdout).toBe('Valid: watches.yaml, 2 charts and 2 samples');
 });

@@ -105,7 +105,9 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
 /** A pause counts only while a change is due. In a halted rollout none is, because the earlier inputs are the desired ones. */
 function holdsOnChange({ good, observation }: ProposedRelease): Wait[] {
   const isChangeDue = !good || !isMadeFrom(good, observation.desired.inputs);
-  return holdsOf(observation).filter(({ reason }) => isChangeDue || reason === 'RolloutHalted');
+  return holdsOf(observation).filter(
+    ({ reason, stops }) => (isChangeDue && stops.includes('deploy')) || reason === 'RolloutHalted',
+  );
 }
 
 async function rollbackChange(

@@ -107,6 +107,7 @@ async function install(context: Context, version: Version, earlier?: Installed):
     if (!api) throw new Error(`config/crd has no CRD of ${watchId(watch)}. Run "chartwright generate"`);
     return api;
   });
+  await context.tools.applyNamespaces(version.watches.flatMap(({ releaseNamespace }) => releaseNamespace ?? []));
   return { ...version, kinds, account: await applyRoles(context, version.roles, earlier?.account) };
 }
 
