@@ -32,7 +32,8 @@ export async function checkExposedText(
       `The text of ${suspects.map((name) => `spec.${name}`).join(' or ')} ${problem}. Take quotes, backslashes, commas, brackets, line breaks and other YAML syntax out of it`,
     );
   const render = async (given: JsonObject | undefined): Promise<Json> => {
-    const values = finalValues((desired.payload as Payload).watchValues, { ...own, fields: given });
+    const { watchValues, chart } = desired.payload as Payload;
+    const values = finalValues(watchValues, { ...own, fields: given }, chart.version);
     const rendered = await renderer.render(values).catch((error: unknown) => {
       if (!(error instanceof HelmError) || error instanceof HelmStopped) throw error;
       if (causeOf({ message: error.message }) === 'outside') throw error;
