@@ -6,6 +6,7 @@ import { hasSucceeded } from '../helm/history.ts';
 import type { Revision } from '../helm/revision.ts';
 import { untilDone } from '../kube/until.ts';
 import { isClaim } from '../objects/claim-templates.ts';
+import { healthProblemOf, UNFINISHED } from '../objects/health.ts';
 import { findLive, type LiveEntry } from '../objects/live.ts';
 import {
   hookEventsOf,
@@ -58,7 +59,9 @@ export async function handleLeftovers(input: ActionInput, { earlier }: { earlier
     ...manifests.flat().flatMap(({ ref }) => (isPart(ref) ? [] : ref)),
   ];
   const writer = writerOf(input, 'clean-up', { retained: [...observation.retained, ...found] });
-  await writer.deleteAll(await findLive(dropped, scope));
+  // The hook of an interrupted upgrade may be in the middle of a migration.
+  const isAtWork = ({ entry, live }: LiveEntry): boolean => entry.hook === true && healthProblemOf(live) === UNFINISHED;
+  await writer.deleteAll((await findLive(dropped, scope)).filter((each) => !isAtWork(each)));
   await markRetained(input, found);
 
   const retained = uniqueRefs([...observation.retained.filter((ref) => !isPart(ref)), ...found]);

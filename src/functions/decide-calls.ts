@@ -20,10 +20,11 @@ export interface FunctionAction {
 /** Whether the values function has yet to answer for the present spec, so that the desired values are not known. */
 export function lacksValuesAnswer(input: HoldInput): boolean {
   const attempt = attemptAt(input, 'values');
+  if (attempt === undefined) return false;
   const { input: answered, chartVersion = lastGoodOf(input.history)?.inputs?.chartVersion } =
     input.functions?.answers.values ?? {};
   const isForOtherChart = !!chartVersion && chartVersion !== input.desired.payload?.chart.version;
-  return attempt !== undefined && (attempt !== answered || isForOtherChart);
+  return attempt !== answered || isForOtherChart;
 }
 
 /** The call that must come before an install or an upgrade. */

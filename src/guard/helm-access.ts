@@ -31,7 +31,7 @@ import type { NamespaceLimit } from './namespaces.ts';
 const MAX_LIST_MIB = 64;
 const DISCOVERY_PATH = /^\/(version|openapi\/.*|api(\/v1)?|apis(\/[^/]+){0,2})\/?$/;
 const OBJECT_PATH = /^\/(?:api\/(v1)|apis\/([^/]+\/[^/]+))(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+)(\/log)?)?$/;
-const VERBS: Record<string, Write['verb']> = { POST: 'create', PUT: 'replace', DELETE: 'delete' };
+const VERBS: Record<string, Write['verb']> = { POST: 'create', PUT: 'replace', PATCH: 'patch', DELETE: 'delete' };
 
 /** The rules for a revision that helm may apply. */
 export interface AcceptedRevision extends WriteRules {
@@ -187,8 +187,9 @@ export class GuardedAccess implements HelmAccess {
     const objectName = name ?? body.metadata.name ?? '';
     const path = decodeURIComponent(name ? request.path : `${request.path}/${encodeURIComponent(objectName)}`);
     let live = this.lastRead?.path === path ? this.lastRead.live : undefined;
-    this.lastRead = undefined;
-    if (verb === 'replace' || verb === 'delete') {
+    // Helm 4 patches only `managedFields`, just before it applies the object.
+    if (verb !== 'patch') this.lastRead = undefined;
+    if (verb !== 'create' && verb !== 'apply') {
       live ??= await scope.client.get(request.path);
       if (!live) return failure(404, `${plural} "${name}" not found`);
     }

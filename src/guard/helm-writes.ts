@@ -61,7 +61,7 @@ export class HelmWrites {
       return checked.isAllowed ? this.forward(request, { ...write.body, preconditions }) : undefined;
     }
     if (isOfHook) return this.createHook(request, write);
-    return live && update ? this.update(request, write, update) : this.send(request, write);
+    return live && update && verb !== 'patch' ? this.update(request, write, update) : this.send(request, write);
   }
 
   /** An earlier hook that its delete policy has left would make this one fail, or pass for its result. */

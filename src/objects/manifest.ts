@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
 import type { ObjectRef } from '../api/status.ts';
-import { parseHelmYaml } from '../formats/helm-yaml.ts';
+import { escapeForGoYaml, parseHelmYaml } from '../formats/helm-yaml.ts';
 import { isJsonObject, stringifyJson, type Json } from '../formats/json.ts';
 import { loadHelmYaml } from '../formats/load-yaml.ts';
 import { timeSlices, type YieldIfDue } from '../formats/time-slice.ts';
@@ -81,7 +81,7 @@ export async function rewriteManifest(
     const isSame = objects.every((object, index) => object === changed[index]);
     isChanged ||= !isSame;
     if (isSame) documents.push(document);
-    else documents.push(...changed.flatMap((object) => (object ? `\n${stringify(object, { version: '1.1' })}` : [])));
+    else documents.push(...changed.flatMap((object) => (object ? `\n${toYaml(object)}` : [])));
   }
   return isChanged ? documents.join('\n---') : undefined;
 }
@@ -196,4 +196,14 @@ export function maskDocument(document: string, objects: KubeObject[]): string {
 /** Whether an object does its work when it is created, and not again when it is updated. */
 export function runsOnce(type: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean {
   return !isCustom(type) && ['Job', 'Pod'].includes(type.kind);
+}
+
+/** Every string is quoted, because Go and this library disagree on which plain ones are numbers. */
+export function toYaml(object: KubeObject): string {
+  const options = {
+    defaultStringType: 'QUOTE_DOUBLE',
+    doubleQuotedAsJSON: true,
+    aliasDuplicateObjects: false,
+  } as const;
+  return escapeForGoYaml(stringify(object, options));
 }

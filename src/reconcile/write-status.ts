@@ -30,7 +30,8 @@ export async function updateStatus(
 ): Promise<{ postponedUntil?: number }> {
   const { resource, state } = context;
   const before = statusOf(resource, state);
-  const status = fittedStatus(nextStatus({ ...observation, status: before }, action, state), resource);
+  const statusFor = action.type === 'wait' ? nextStatus : statusDuring;
+  const status = fittedStatus(statusFor({ ...observation, status: before }, action, state), resource);
   const [message] = misspeltAnnotations(observation.resource.metadata.annotations);
   if (message) recordEvent(context, { type: 'Warning', reason: 'UnknownAnnotation', message, once: true });
   if (canonicalJson(status) === canonicalJson(before)) return {};
@@ -60,7 +61,9 @@ export async function writeErrorStatus(context: LoopContext, error: unknown, obs
   const { resource, state } = context;
   const before = statusOf(resource, state);
   const message = shorten(maskText(context, messageOf(error)), MAX_ERROR_LENGTH);
-  const observed = observation ? observedStatusOf({ ...observation, status: before }, state) : undefined;
+  const observed = observation
+    ? statusDuring({ ...observation, status: before }, { type: 'wait', wait: holdsOf(observation)[0] }, state)
+    : undefined;
   const status = statusWithError(
     { ...before, ...state.failures },
     { message, observed },
@@ -70,10 +73,10 @@ export async function writeErrorStatus(context: LoopContext, error: unknown, obs
   if (canonicalJson(fitted) !== canonicalJson(before)) await writeStatus(context, fitted).catch(() => undefined);
 }
 
-function observedStatusOf(observation: Observation, state: ResourceState): ResourceStatus {
-  const status = nextStatus(observation, { type: 'wait', wait: holdsOf(observation)[0] }, state);
+/** Status names a new revision only once all that must follow it is done, so that nothing of that is forgotten. */
+function statusDuring(observation: Observation, action: Decision, state: ResourceState): ResourceStatus {
+  const status = nextStatus(observation, action, state);
   const { deployedRelease, inventory } = observation.status;
-  // Status names a new revision only once all that must follow it is done.
   return (decideExpansion(observation) ?? decideLeftovers(observation))
     ? { ...status, deployedRelease, inventory }
     : status;

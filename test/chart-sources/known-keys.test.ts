@@ -73,7 +73,7 @@ test.each([
   [{ a: { b: 1 } }, { a: null }, ['a']],
   [{ a: { b: 1 } }, { a: {} }, []],
 ])('names what the watch overrides in %j', (spec, over, paths) => {
-  expect(specWarningsOf(spec, { watch: {}, over }).map(({ path }) => path.join('.'))).toEqual(paths);
+  expect(specWarningsOf(spec, { watch: { upgrades: [] }, over }).map(({ path }) => path.join('.'))).toEqual(paths);
 });
 
 test('accepts a key that only a step or a function of the watch reads', async () => {

@@ -27,7 +27,7 @@ const ACCEPTED = {
     'ComputedSite call-function': [2],
   },
 
-  /** Stored objects whose owner references and annotations today's operator may change, as `KIND NAME`. */
+  /** Stored objects whose owner references, annotations and Helm label today's operator may change, as `KIND NAME`. */
   patchedObjects: {
     // These hold data or its password. Without an owner reference, the garbage collector cannot delete them.
     'PersistentVolumeClaim plain-first': [2],
@@ -35,6 +35,8 @@ const ACCEPTED = {
     'Secret plain-first': [2],
     'Secret retaining-second': [2],
     'StatefulSet plain-db': [2],
+    // A hook gets Helm's label and annotations, without which it could not become an ordinary object.
+    'ConfigMap healthy-hook': [1, 2],
   },
 };
 

@@ -272,8 +272,11 @@ async function identitiesIn({ list, format }) {
 
 function identityOf(kind, { metadata, spec, data }, { mayBePatched }) {
   const { uid, generation, labels, resourceVersion, ownerReferences, deletionTimestamp } = metadata;
+  const { 'chartwright.io/rules': rules, 'app.kubernetes.io/managed-by': manager, ...others } = labels ?? {};
   const common = { uid, generation, labels, deletionTimestamp };
-  if (mayBePatched) return { ...common, spec, data };
+  // A release record gets one more label, for the part of its watch revision that it lacks.
+  if (labels?.owner === 'helm') return { ...common, labels: others, ownerReferences, data };
+  if (mayBePatched) return { ...common, labels: others, spec, data };
   // A call of the status function rewrites this Secret, but must leave the other answer as it is.
   if (data?.['answers.json'])
     return { ...common, ownerReferences, values: JSON.parse(atob(data['answers.json'])).values };

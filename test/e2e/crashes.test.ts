@@ -29,12 +29,19 @@ function helmProcessesIn(folder) {
 test.concurrent.each(['helm3', 'helm4'])(
   'under %s, a restarted operator recovers every release after kill -9 during each type of hook',
   async (helm) => {
-    const fixture = await project({ App: { retries: 0, timeout: '1h', allowNamespaces: ['missing'] } });
+    const fixture = await project({ App: { retries: 0, timeout: '1h' } });
     const options = { helm: tools[helm], env: { TMPDIR: tempFolder() }, args: ['--max-helm-processes', '16'] };
     const first = await fixture.start(options);
     const volumeClaimUids = {};
     // The check before an upgrade lets this through, so it fails in helm.
-    const extraObjects = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'lost', namespace: 'missing' } }];
+    const extraObjects = [
+      {
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: 'lost' },
+        spec: { runtimeClassName: 'missing', containers: [{ name: 'a', image: 'a' }] },
+      },
+    ];
     const apps = await Promise.all(
       HOOK_TYPES.map(async (hookType) => {
         const app = await fixture.apply(hookType, { claim: true, hooks: { [hookType]: 'Hang' } });

@@ -196,7 +196,7 @@ test.concurrent('a deleted release record is rebuilt without recreating objects 
     Promise.all([
       uidOf('PersistentVolumeClaim', 'lost-record'),
       uidOf('Deployment', 'lost-record'),
-      uidOf('Job', 'lost-record-pre-install-1'),
+      fixture.list('Job', 'hook-of=lost-record'),
     ]);
   const before = await uids();
   await deleteRecords('lost-record');

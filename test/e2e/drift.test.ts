@@ -44,7 +44,7 @@ describe.concurrent('drift detection and repair', () => {
       spec: { replicas: 3, template: { spec: { containers: [container] } } },
     });
     expect(await app.event('DriftRepaired', /Deployment/)).toBe(
-      'Repaired Deployment edited: /spec/replicas, /spec/template/spec/containers/0/image',
+      'Repaired Deployment edited: /spec/replicas, /spec/template/spec/containers/0/image, changed by chartwright',
     );
     const { spec } = await fixture.get('Deployment', 'edited');
     expect(spec.replicas).toBe(1);
@@ -54,7 +54,9 @@ describe.concurrent('drift detection and repair', () => {
     await fixture.patch('ClusterRole', fixture.namespace, { rules: [] });
     await otherNamespace.delete('ConfigMap', 'far');
     await fixture.patch('ConfigMap', 'edited', { metadata: { labels: { 'app.kubernetes.io/managed-by': null } } });
-    expect(await app.event('DriftRepaired', /Secret/)).toBe('Repaired Secret edited: /data/password');
+    expect(await app.event('DriftRepaired', /Secret/)).toBe(
+      'Repaired Secret edited: /data/password, changed by chartwright',
+    );
     await app.event('DriftRepaired', /ClusterRole/);
     await app.event('DriftRepaired', /ConfigMap far: deleted/);
     await app.event('DriftRepaired', /ConfigMap edited: .*managed-by/);
@@ -134,7 +136,7 @@ describe.concurrent('drift detection and repair', () => {
     // The times in managedFields have whole seconds.
     await until(() => Date.now() >= Date.parse(creationTimestamp) + 1000);
     await fixture.cluster.client.patch(path, { data: { greeting: 'older' } }, { query: { fieldManager: 'helm' } });
-    expect(await app.event('DriftRepaired')).toBe('Repaired ConfigMap overwritten: /data/greeting');
+    expect(await app.event('DriftRepaired')).toBe('Repaired ConfigMap overwritten: /data/greeting, changed by helm');
     expect((await fixture.get('ConfigMap', 'overwritten')).data.greeting).toBe('hello');
   });
 
@@ -161,7 +163,9 @@ describe.concurrent('drift detection and repair', () => {
     await Promise.all([reporting.ready(1), driftOff.ready(1)]);
     for (const name of ['drift-off', 'reported'])
       await fixture.patch('ConfigMap', name, { data: { greeting: 'by hand' } });
-    expect(await reporting.shows('Drifted', 'DriftDetected')).toBe('ConfigMap reported: /data/greeting');
+    expect(await reporting.shows('Drifted', 'DriftDetected')).toBe(
+      'ConfigMap reported: /data/greeting, changed by chartwright',
+    );
     await fixture.delete('Service', 'drift-off');
     await driftOff.shows('Ready', 'Unhealthy', /Service drift-off does not exist/);
     expect(conditionOf(await driftOff.get(), 'Drifted')).toBeUndefined();

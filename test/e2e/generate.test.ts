@@ -136,7 +136,7 @@ test('config/default meets the restricted Pod Security level, and its RBAC cover
   await kubectl('apply', '-k', project.at('config/samples'));
   await untilReady(path);
   expect(await kubectl('get', 'sprawlings')).toMatch(
-    /NAME +READY +CHART VERSION +REVISION +AGE\nsprawling-sample +True +1.0.0 +1 /,
+    /NAME +READY +AVAILABLE +REASON +CHART VERSION +REVISION +AGE\nsprawling-sample +True +True +Healthy +1.0.0 +1 /,
   );
 
   const spec = { workload: 'StatefulSet', host: 'example.org', watchNodes: true, disk: { enabled: true } };
@@ -205,7 +205,7 @@ test('a remote project is installed and upgraded by applying its folder, and its
   expect((await applyAndUpdateVolume()).generation).toBe(generation);
   await expect
     .poll(() => cluster.kubectl(['get', 'typeds.charts.remote.example', '-n', namespace]))
-    .toMatch(/True +1\.1\.0 +2 /);
+    .toMatch(/True +True +Healthy +1\.1\.0 +2 /);
   expect(operator.output()).not.toMatch(/forbidden/i);
 });
 

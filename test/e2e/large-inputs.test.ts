@@ -21,7 +21,9 @@ describe.concurrent('large inputs', () => {
     const app = await fixture.apply('wide', { extraObjects: [configMap('wide-extra', {}, keys(10_001, 'a'))] });
     await app.ready(1);
     await fixture.patch('ConfigMap', 'wide-extra', { data: { ...keys(10_001, 'edited'), added: 'x' } }, 'merge');
-    expect(await app.event('DriftRepaired')).toMatch(/^Repaired ConfigMap wide-extra: \/data\/k0, .* and 9981 more$/);
+    expect(await app.event('DriftRepaired')).toMatch(
+      /^Repaired ConfigMap wide-extra: \/data\/k0, .* and 9981 more, changed by \w+$/,
+    );
     expect((await fixture.get('ConfigMap', 'wide-extra')).data).toEqual({ ...keys(10_001, 'a'), added: 'x' });
   });
 

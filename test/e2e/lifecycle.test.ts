@@ -45,6 +45,9 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
     expect(await fieldOperations('plain')).toContain('Update');
     expect(await fieldOperations('plain')).not.toContain('Apply');
 
+    const jobNames = async () => (await fixture.list('Job', 'hook-of=plain')).map(({ metadata }) => metadata.name);
+    expect(await jobNames()).toEqual(['plain-pre-install-1']);
+
     await app.annotate({ 'example.test/note': 'no change of values' });
     await app.edit({ greeting: 'hi' });
     const upgraded = await app.ready(2);
@@ -57,10 +60,7 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
     });
     expect((await data('plain')).greeting).toBe('hi');
     expect(await app.event('Upgraded')).toBe('Upgraded workbench 1.0.0 as revision 2; changed: greeting');
-    expect((await fixture.list('Job', 'hook-of=plain')).map(({ metadata }) => metadata.name)).toEqual([
-      'plain-pre-install-1',
-      'plain-pre-upgrade-2',
-    ]);
+    expect(await jobNames()).toEqual(['plain-pre-upgrade-2']);
     expect((await fixture.get('Job', 'plain-pre-upgrade-2')).metadata.ownerReferences).toMatchObject([
       { name: 'plain' },
     ]);
@@ -158,7 +158,12 @@ describe.each(['helm3', 'helm4'])('under %s', (helm) => {
 
       await app.edit({ port: 81 });
       const fixed = await app.ready(6);
-      expect(fixed.status.conditions.map(({ type }) => type)).toEqual(['Initialized', 'Deployed', 'Ready']);
+      expect(fixed.status.conditions.map(({ type }) => type)).toEqual([
+        'Initialized',
+        'Deployed',
+        'Ready',
+        'Available',
+      ]);
       expect(fixed.status.lastFailure).toBeUndefined();
       expect((await fixture.get('PersistentVolumeClaim', 'failing')).metadata.uid).toBe(volumeClaim.metadata.uid);
     },

@@ -105,9 +105,10 @@ describe.concurrent('hooks, deletion, reconcile period and ownership', () => {
       { annotations: sdk({ [`${verb}-disable-hooks`]: 'true' }) },
     );
     await app.ready(1);
+    const ofInstall = await fixture.list('Job', `hook-of=${app.name}`);
     await app.edit({ greeting: 'changed' });
     await app.ready(2);
-    const jobs = await fixture.list('Job', `hook-of=${app.name}`);
+    const jobs = [...ofInstall, ...(await fixture.list('Job', `hook-of=${app.name}`))];
     expect(jobs.map(({ metadata }) => metadata.annotations['helm.sh/hook'])).toEqual([kept]);
   });
 

@@ -43,8 +43,8 @@ test.concurrent(
   async () => {
     const [table, json] = await Promise.all([status([]), status(['-A', '-o', 'json'])]);
     expect(table).toMatchObject({ exitCode: 0, stderr: '' });
-    expect(table.stdout).toMatch(/^KIND +NAME +CHART VERSION +REVISION +READY +MESSAGE\n/);
-    expect(table.stdout).toMatch(/^App +web +1\.0\.0 +2 +True +Revision 2 is deployed and healthy$/m);
+    expect(table.stdout).toMatch(/^KIND +NAME +CHART VERSION +REVISION +READY +AVAILABLE +MESSAGE\n/);
+    expect(table.stdout).toMatch(/^App +web +1\.0\.0 +2 +True +True +Revision 2 is deployed and healthy$/m);
     expect(table.stdout).toMatch(/^App +hostile +- +- +False +.*red\\u001b\[31m\\u009b2J/m);
     expect(table.stdout).not.toContain('foreign');
     expect(table.stdout + json.stdout).not.toMatch(/(?!\n)\p{Cc}/u);

@@ -14,8 +14,12 @@ describe('when the values function is called', () => {
 
   /** The last answer is 10 s old, and was for the same input unless `stored` says otherwise. */
   function decisionFor({ stored, failed, wanted = OLD, ...more }) {
-    const base = observation({ watch: { functions: { values: {} } }, own: { values: {}, notGenerated: [] }, ...more });
-    const observed = { ...base, desired: { inputs: wanted, payload: { watchValues } }, functions: { related: 'r' } };
+    const base = observation({ watch: { functions: { values: {} } }, own: { layers: [], notGenerated: [] }, ...more });
+    const observed = {
+      ...base,
+      desired: { inputs: wanted, payload: { watchValues, chart: { version: wanted.chartVersion } } },
+      functions: { related: 'r' },
+    };
     const { digests } = functionInputOf(observed, 'values');
     const values = { ...digests, time: new Date(NOW - 10_000).toISOString(), answer: {}, ...stored };
     const failures = {

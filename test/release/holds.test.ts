@@ -22,7 +22,7 @@ const SITUATIONS = {
 
 test.each([
   ['ReleaseConflict', 'deploy rollback upkeep', undefined],
-  ['OperationRunning', 'deploy rollback deletion', undefined],
+  ['OperationRunning', 'deploy rollback deletion', 'OperationRunning'],
   ['OperationFailed', 'deploy rollback health', 'OperationFailed'],
   ['InvalidAnnotation', 'deploy rollback upkeep', 'InvalidAnnotation'],
   ['Paused', 'deploy rollback upkeep', 'Paused'],

@@ -37,9 +37,29 @@ test.each([
     'Ready Healthy, Drifted DriftDetected',
   ],
 ])('conditions %#: $1', (given, expected) => {
-  const conditions = statusOf(given).conditions.filter(({ type }) => type !== 'Initialized' && type !== 'Deployed');
+  const conditions = statusOf(given).conditions.filter(
+    ({ type }) => !['Initialized', 'Deployed', 'Available'].includes(type),
+  );
   const words = conditions.map(({ type, status, reason }) => `${status === 'True' ? '' : 'not '}${type} ${reason}`);
   expect(words.join(', ')).toBe(expected);
+});
+
+const ofKind = (apiVersion, kind, more) =>
+  report({ object: { ref: { apiVersion, kind, name: 'a' } }, healthProblem: 'fails', ...more });
+test.for([
+  ['a failed change', { wanted: NEW, failures: { deploy: failure() } }, 'True Healthy'],
+  ['an outage while paused', { annotations: { paused: 'true' }, reports: unhealthy }, 'False Unhealthy'],
+  ['a failed Job', { reports: [ofKind('batch/v1', 'Job')] }, 'True Healthy'],
+  ['a custom object that is not ready', { reports: [ofKind('db.example.test/v1', 'Cluster')] }, 'False Unhealthy'],
+  [
+    'a workload that cannot be read',
+    { reports: [ofKind('apps/v1', 'Deployment', { isUnread: true })] },
+    'Unknown ReconcileError',
+  ],
+  ['no revision', { history: [] }, 'False NotDeployed'],
+])('Available with %s', ([, given, expected]) => {
+  const { status, reason } = statusOf(given).conditions.find(({ type }) => type === 'Available');
+  expect(`${status} ${reason}`).toBe(expected);
 });
 
 test("status does not change with time alone, and keeps other controllers' conditions and fields", () => {

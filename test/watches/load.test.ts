@@ -39,6 +39,7 @@ test('fills in the defaults', async () => {
         fixedValues: {},
         test: false,
         operations: [],
+        upgrades: [],
         selector: {},
         watchDependentResources: true,
         timeout: 300_000,

@@ -1,9 +1,7 @@
 // The patches folder changes the objects that a chart has rendered, before Helm stores and applies them. Helm runs it as
 // its post-renderer, in a process of its own.
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { stringify } from 'yaml';
 import { messageOf } from '../../formats/errors.ts';
-import { escapeForGoYaml } from '../../formats/helm-yaml.ts';
 import { mapScalars, setMember, valueAt, type JsonObject } from '../../formats/json.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
 import { doubtfulScalarsIn, scalarIdOf, withWhitespace, type Whitespace } from '../../helm/block-scalars.ts';
@@ -11,7 +9,7 @@ import type { ReleaseId } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isOneOf } from '../../watches/kinds.ts';
 import type { Patch, PostRender } from '../../watches/patches.ts';
-import { hookEventsOf, objectsIn, splitManifest } from '../manifest.ts';
+import { hookEventsOf, objectsIn, splitManifest, toYaml } from '../manifest.ts';
 import { withConfigChecksum } from './config-checksum.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
@@ -103,14 +101,4 @@ function applyPatch(object: KubeObject, { patch }: Patch, index: number): KubeOb
       cause: error,
     });
   }
-}
-
-/** Every string is quoted, because Go and this library disagree on which plain ones are numbers. */
-function toYaml(object: KubeObject): string {
-  const options = {
-    defaultStringType: 'QUOTE_DOUBLE',
-    doubleQuotedAsJSON: true,
-    aliasDuplicateObjects: false,
-  } as const;
-  return escapeForGoYaml(stringify(object, options));
 }
