@@ -11,7 +11,7 @@ import { UNFINISHED } from './health.ts';
 import { managersOf } from './managed-fields.ts';
 import { ignoredPaths } from './others-fields.ts';
 import { kindOf, otherReleaseOf, ownerProblemOf, withHelmMetadata } from './owner-references.ts';
-import { isOutdatedPod, podSelectorOf, unreadyPods } from './pods.ts';
+import { isOutdatedPod, podSelectorOf, stateOfPods, unreadyPods } from './pods.ts';
 import { keptFor } from './resource-policy.ts';
 import { shardLabelsOf } from './shard.ts';
 import { summarize, type Summary } from './summary.ts';
@@ -178,12 +178,10 @@ async function healthOf(
 
   const pods = watching && (await unreadyPods(watching, { namespace: ref.namespace, selector: podSelector }));
   if (!pods) return { healthProblem, pods: 'unknown' };
-  const states = pods.map(({ state }) => state);
-  const lacksNodes = states.length > 0 && states.every((state) => state === 'withoutNode');
   const failing = pods.find((pod) => pod.problem);
   return {
     healthProblem: failing ? `${healthProblem}; pod ${failing.name}: ${failing.problem}` : healthProblem,
-    pods: lacksNodes ? 'withoutNode' : (['restarting', 'running'] as const).find((state) => states.includes(state)),
+    pods: stateOfPods(pods, summary.updatedPods),
     outdatedPods: pods.filter((pod) => isOutdatedPod(pod, { name: ref.name, revisions })),
   };
 }

@@ -72,6 +72,16 @@ export async function unreadyPods(
   return fewest.filter(({ labels }) => matchesSelector(selector, labels));
 }
 
+/** What a workload's unready pods do as a whole. `updated` is how many of all its pods have its newest template. */
+export function stateOfPods(pods: UnreadyPod[], updated = 0): UnreadyPod['state'] {
+  const states = pods.map(({ state }) => state);
+  if (states.length > 0 && states.every((state) => state === 'withoutNode')) return 'withoutNode';
+  if (states.includes('restarting')) return 'restarting';
+  // A slow rolling update has moments in which no pod is both running and unready.
+  const isOnlySlow = updated > pods.length && pods.every(({ problem }) => !problem);
+  return isOnlySlow || states.includes('running') ? 'running' : undefined;
+}
+
 function indexByLabel(pods: readonly UnreadyPod[]): PodIndex {
   const index: PodIndex = new Map();
   for (const pod of pods.toSorted((left, right) => (left.name < right.name ? -1 : 1))) {

@@ -16,6 +16,8 @@ export interface Summary {
   /** Changes when anything except the status does. The object must then be compared with the manifest again. */
   fingerprint: string;
   healthProblem?: string;
+  /** For an unhealthy workload, how many pods have its newest template. */
+  updatedPods?: number;
   isFailedJob?: true;
   /** It is a Deployment with `spec.paused`. */
   isPaused?: true;
@@ -38,6 +40,7 @@ export function summarize(object: KubeObject): Summary {
     // The API server always writes keys in the same order, so the content need not be sorted, which is much slower.
     fingerprint: digestOf([uid, labels, annotations, ownerReferences, deletionTimestamp, stringifyJson(content)]),
     healthProblem,
+    updatedPods: healthProblem ? (valueAt(status, ['updatedReplicas']) as number | undefined) : undefined,
     isFailedJob: jobFailureOf(object) !== undefined || undefined,
     isPaused: isPaused(object) || undefined,
     revisions: healthProblem ? revisionsOf(object) : undefined,

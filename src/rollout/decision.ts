@@ -22,6 +22,8 @@ export interface RolloutDecision {
   /** Set if the release's next upgrade, and any failure of it, belongs to a rollout. */
   staged?: Staging;
   status?: RolloutStatus;
+  /** The release has the change, and has yet to prove it. An edit of its spec does not end that. */
+  isOnTrial?: boolean;
   /** When the release's part in the rollout changes even if nothing else does. */
   until?: number;
 }
@@ -52,6 +54,7 @@ export function decideRollout(situation: Situation): RolloutDecision {
     const counts = member.trial === 'failing' && (plan?.isUnderWay ?? facts.hasFailedLate);
     return {
       status: counts ? { chartVersion: target.chart.version, state: 'Failed' } : undefined,
+      isOnTrial: member.trial !== undefined && !['soaked', 'stopped'].includes(member.trial),
       until: facts.trial?.until,
     };
   }

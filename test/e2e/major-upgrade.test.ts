@@ -206,7 +206,7 @@ console.log(JSON.stringify({ values: { undeclared: process.argv[2] + ' ' + chart
     ];
     const passwords = [await fixture.passwordOf('canary'), await fixture.passwordOf('production')];
 
-    // Nothing but the watch's own keys says what has been renamed.
+    // Only the field's own path says where its value has gone.
     await fixture.editWatch({
       chartVersion: '2.0.0',
       expose: {
@@ -215,7 +215,7 @@ console.log(JSON.stringify({ values: { undeclared: process.argv[2] + ' ' + chart
       },
       generatedValues: ['auth.password'],
       functions: functionOf('new'),
-      upgrades: [{ ...TO_2, moves: {} }],
+      upgrades: [{ ...TO_2, moves: { password: MOVES.password } }],
     });
     await fixture.on(canary, '2.0.0');
     expect(await stateOf('canary')).toEqual(['new 2.0.0', '3Gi', passwords[0]]);

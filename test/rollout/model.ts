@@ -305,7 +305,13 @@ export class Model {
     const healthCheck = healthCheckFor(observation);
     const record = this.addRecord(
       app,
-      deployLabels(this.authorOf(app), { number, inputs, healthCheck, followUps: followUpsFor(observation) }),
+      deployLabels(this.authorOf(app), {
+        number,
+        inputs,
+        healthCheck,
+        followUps: followUpsFor(observation),
+        isFromRollout: observation.rollout.isOnTrial,
+      }),
     );
     if (!defects.includes('refused')) return () => this.markDeployed(app, record);
     return () => {

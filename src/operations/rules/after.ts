@@ -1,7 +1,6 @@
 // The operations that come `after` an install or an upgrade, as far as Ready and a rollout wait for them.
 import { LOG_INTRODUCTION } from '../../api/runs.ts';
-import { digestOf } from '../../formats/json.ts';
-import { lastGoodOf } from '../../helm/history.ts';
+import { hasSucceeded, lastGoodOf } from '../../helm/history.ts';
 import type { Hold, HoldInput } from '../../release/action.ts';
 import type { RunSummary } from '../../release/feature-facts.ts';
 import { isHealthy, isInSync, type Facts, type Observation } from '../../release/observation.ts';
@@ -11,18 +10,22 @@ import { runNameOf } from './run-summary.ts';
 /** A run that follows the running revision. Without a phase, it has yet to be created. */
 type AfterRun = Pick<RunSummary, 'operation' | 'name' | 'trigger' | 'message'> & Partial<Pick<RunSummary, 'phase'>>;
 
-/** The first such run that has not succeeded. A later run of the same operation that has, makes up for a failed one. */
-export function afterRunOf(facts: Facts): AfterRun | undefined {
-  const { history, runs, watch } = facts;
+/**
+ * The first such run that has not succeeded. A later run of the same operation that has, makes up for a failed one. An edit
+ * of the spec does not, but another chart does.
+ */
+export function afterRunOf({ history, runs, watch }: Facts): AfterRun | undefined {
   const revision = lastGoodOf(history);
   if (!revision || !runs) return undefined;
+  const succeeded = history.filter(hasSucceeded);
+  const { createdAt } =
+    succeeded[succeeded.findLastIndex(({ inputs }) => inputs?.chart !== revision.inputs?.chart) + 1] ?? revision;
   for (const { name: operation, after, affectsReady } of watch.operations) {
     if (!affectsReady || after.length === 0) continue;
-    const names = ['install', revision.uid].map((cause) => runNameOf(facts, operation, cause));
-    const own = runs.all.filter((run) => run.operation === operation && run.createdAt >= revision.createdAt);
-    const run = own.findLast(({ name }) => names.some((prefix) => name.startsWith(prefix)));
-    if (!run && after.some((each) => revision.followUps?.includes(each))) return { operation, name: '' };
-    if (run && !own.slice(own.indexOf(run)).some(({ phase }) => phase === 'Succeeded') && !run.isDeleting) return run;
+    if (after.some((each) => revision.followUps?.includes(each))) return { operation, name: '' };
+    const own = runs.all.filter((run) => run.operation === operation && run.createdAt >= createdAt);
+    const run = own.findLast(({ trigger, phase }) => phase === 'Succeeded' || trigger?.startsWith('after'));
+    if (run && run.phase !== 'Succeeded' && !run.isDeleting) return run;
   }
   return undefined;
 }
@@ -59,7 +62,7 @@ export function decideAfterRetry(observation: Observation): OperationAction | un
   } = observation;
   const run = retry !== undefined && retry !== handledRetry ? afterRunOf(observation) : undefined;
   if (run?.phase !== 'Failed') return undefined;
-  const name = `${runNameOf(observation, run.operation, lastGoodOf(history)?.uid)}-${digestOf(retry).slice(0, 5)}`;
+  const name = runNameOf(observation, run.operation, [lastGoodOf(history)?.uid, retry]);
   if (runs?.all.some((other) => other.name === name)) return undefined;
   return { type: 'create-runs', runs: [{ name, operation: run.operation, trigger: run.trigger ?? '' }] };
 }

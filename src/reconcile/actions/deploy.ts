@@ -51,7 +51,14 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const followUps = followUpsFor(observation);
   const secretPaths = digestOf(secretPathsOf(payload.values, secretScopeOf(input)));
   const { inputs } = observation.desired;
-  const labels = deployLabels(context.author, { number, inputs, healthCheck, followUps, secretPaths });
+  const labels = deployLabels(context.author, {
+    number,
+    inputs,
+    healthCheck,
+    followUps,
+    secretPaths,
+    isFromRollout: observation.rollout.isOnTrial,
+  });
   const renderer = Renderer.of(input);
   const seen: { record?: ReleaseRecord; change?: CheckedChange } = {};
   const accept = async (record: ReleaseRecord, lookedUp: KubeObject[]): Promise<AcceptedRevision> => {

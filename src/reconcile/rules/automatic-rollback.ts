@@ -10,6 +10,7 @@ import { deadlineOf, followsRollbackTo, workloadProblemsOf } from '../../release
 /** The revision to go back to after a failure, if the watch asks for rollbacks. */
 export function automaticRollbackTarget({
   history,
+  live,
   watch,
   desired,
   failures,
@@ -19,6 +20,8 @@ export function automaticRollbackTarget({
   const good = lastGoodOf(history);
   if (!latest || !good || !failures) return undefined;
   if (failures.healthCheck && watch.rollbackOnUnhealthy) {
+    // It may have recovered while its rollback was held.
+    if (live?.reports.every(({ healthProblem }) => !healthProblem) && live.tests?.state !== 'failed') return undefined;
     return history.find(({ number }) => number === good.healthCheck?.fallback);
   }
   if (latest.status !== 'failed' || !watch.rollbackOnFailure) return undefined;

@@ -4,6 +4,7 @@ import { decideExpansion, decideLeftovers } from '../../data/decide-data.ts';
 import { decideRecreation } from '../../data/missing.ts';
 import { decideIdleCalls, decideValuesCall, lacksValuesAnswer } from '../../functions/decide-calls.ts';
 import { isPending, lastGoodOf } from '../../helm/history.ts';
+import { decideAfterRetry } from '../../operations/rules/after.ts';
 import { decideRunBefore } from '../../operations/rules/before.ts';
 import { decideRuns } from '../../operations/rules/decide-runs.ts';
 import { notBefore, type WaitAction } from '../../release/action.ts';
@@ -46,6 +47,8 @@ const RULES: Rule[] = [
   decideVerified,
   decideHealth,
   decideRelabel,
+  // This comes first, because rendering again marks the annotation as handled.
+  decideAfterRetry,
   decideRenderAgain,
   decideRuns,
   // An object that changes all the time must not keep a function's answer from being deployed.
