@@ -85,13 +85,18 @@ export function nearestNewPath(path: string[], old: KnownKeys, next: KnownKeys):
   const candidates =
     old === next ? pathsIn(next.declared) : pathsIn(next.declared).filter((each) => !known.has(String(each)));
   const text = (keys: string[]): string => keys.join('').slice(-MAX_COMPARED_LENGTH).toLowerCase();
-  // A key is often moved into a map, and less often renamed. `auth.password` is a fair match for `authPassword`.
-  const costOf = (other: string[]): number =>
-    Math.min(
-      distance(text(path.slice(-1)), text(other.slice(-1))),
-      distance(text(path.slice(-1)), text(other.slice(-2))),
-    ) +
-    distance(text(path), text(other)) / 100;
+  const name = text(path.slice(-1));
+  const costOf = (other: string[]): number => {
+    const last = text(other.slice(-1));
+    // `auth.database` is a fair match for `postgresqlDatabase`. A global value is seldom what a local one has become.
+    const ofName = Math.min(distance(name, last), name.endsWith(last) && last.length > 3 ? 3 : Infinity);
+    return (
+      ofName +
+      other.length / 10 +
+      (other[0] === 'global' && path[0] !== 'global' ? 2 : 0) +
+      distance(text(path), text(other)) / 1000
+    );
+  };
   return candidates.map((other) => ({ other, cost: costOf(other) })).sort((one, other) => one.cost - other.cost)[0]
     ?.other;
 }

@@ -12,11 +12,11 @@ import {
   type JsonPath,
 } from '../formats/json.ts';
 import { mergePatch, withoutNulls } from '../formats/merge-patch.ts';
-import { isCustom, type KubeObject } from '../kube/object.ts';
+import type { KubeObject } from '../kube/object.ts';
 import { withStoredData } from '../redact/secret-data.ts';
 import { hasAllOf, isIgnored, isPlaceholder } from './drift.ts';
 import { displacedFields } from './exclusive-fields.ts';
-import { mergeKeysOf, mergeKeyValuesOf } from './merge-keys.ts';
+import { hasMergeKeys, mergeKeysOf, mergeKeyValuesOf } from './merge-keys.ts';
 
 /** One object: as the new revision has it, as the cluster has it, and as the revisions that may have set it had it. */
 export interface ObjectVersions {
@@ -99,8 +99,8 @@ function merge(field: Field, type: KubeObject): Json | undefined {
     const list = itemsOf(field, keys).flatMap((item) => mergeChild(item) ?? []);
     return desired === undefined && list.length === 0 ? undefined : list;
   }
-  // Any other list is replaced. But controllers add to those of a custom object, and a Pod's cannot be changed back.
-  const mayHaveMore = isCustom(type) || type.kind === 'Pod';
+  // Any other list is replaced. But controllers add to those of a custom object or a ServiceAccount, and a Pod's cannot be changed back.
+  const mayHaveMore = !hasMergeKeys(type.apiVersion) || ['Pod', 'ServiceAccount'].includes(type.kind);
   const isUnchanged = desired !== undefined && earlier.every((each) => isEqual(each, desired));
   return mayHaveMore && isUnchanged && hasAllOf(desired, live, path) ? live : desired;
 }

@@ -104,7 +104,9 @@ export async function checkChange(
   // A rollback after a failure is never held.
   const hold =
     isRollback && !followsRollbackTo(observation) ? undefined : approvalHold({ ...observation, pendingApproval });
-  return { ...revisions, hooks: allHooks, watch, plan, pendingApproval, hold };
+  // A lost value may be why the change would be refused, as when a volume would shrink to its default size.
+  const shown = hold && lost.length > 0 ? plan.filter(({ type }) => type !== 'refuse') : plan;
+  return { ...revisions, hooks: allHooks, watch, plan: shown, pendingApproval, hold };
 }
 
 /** Helm would fail halfway. This leaves no revision, and is tried again until somebody has created the namespace. */

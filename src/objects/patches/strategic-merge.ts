@@ -1,32 +1,9 @@
 import { forEachValue, isJsonObject, setMember, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
-import { groupOf } from '../../kube/object.ts';
-
-const BY_NAME =
-  'containers initContainers ephemeralContainers env volumes imagePullSecrets resourceClaims schedulingGates secrets webhooks matchConditions variables';
-
-/** Kubernetes' `patchMergeKey` for each list that has one, by its key, or by `Kind.key` where kinds differ. */
-const MERGE_KEYS = new Map<string, string | undefined>([
-  ...BY_NAME.split(' ').map((list) => [list, 'name'] as const),
-  ['Service.ports', 'port'],
-  ['containers.ports', 'containerPort'],
-  ['initContainers.ports', 'containerPort'],
-  ['ephemeralContainers.ports', 'containerPort'],
-  ['CSINode.drivers', 'name'],
-  ['ServiceAccount.imagePullSecrets', undefined],
-  ['volumeMounts', 'mountPath'],
-  ['volumeDevices', 'devicePath'],
-  ['hostAliases', 'ip'],
-  ['topologySpreadConstraints', 'topologyKey'],
-  ['ownerReferences', 'uid'],
-]);
+import { hasMergeKeys, keysOfList } from '../merge-keys.ts';
 
 /** The lists of plain values that Kubernetes merges, and the maps that it replaces as a whole. */
 const MERGED_SETS = ['metadata.finalizers', 'spec.podCIDRs'];
 const REPLACED_MAPS = ['PodDisruptionBudget.selector'];
-
-/** The groups with a dot that the API server serves itself. Others below `k8s.io` are those of custom resources. */
-const BUILT_IN_GROUP =
-  /^([^.]*|(admissionregistration|apiextensions|apiregistration|authentication|authorization|certificates|coordination|discovery|events|(flowcontrol|internal)\.apiserver|networking|node|rbac\.authorization|resource|scheduling|storage|storagemigration)\.k8s\.io)$/;
 
 /** Where in an object a merge is. */
 interface Place {
@@ -41,7 +18,7 @@ interface Place {
 
 /** The object with a strategic merge patch applied, or undefined if the patch deletes it. */
 export function strategicMerge(object: JsonObject, patch: JsonObject): JsonObject | undefined {
-  const isBuiltIn = BUILT_IN_GROUP.test(groupOf(object.apiVersion as string));
+  const isBuiltIn = hasMergeKeys(object.apiVersion as string);
   const place = { within: object.kind as string, parent: '', key: '', isBuiltIn };
   return mergeValue(object, patch, place) as JsonObject | undefined;
 }
@@ -67,7 +44,7 @@ function mergeList(original: Json[], patch: Json[], place: Place): Json[] {
   const { within, parent, key, isBuiltIn } = place;
   const items = patch.filter((item) => !isReplaceMarker(item));
   const kept = items.length < patch.length ? [] : original;
-  const mergeKey = MERGE_KEYS.get(MERGE_KEYS.has(`${within}.${key}`) ? `${within}.${key}` : key);
+  const [mergeKey] = keysOfList(within, key) ?? [];
   if (isBuiltIn && mergeKey) return mergeByKey(kept, items, mergeKey, place);
   forEachValue(items, (_, name) => {
     if (name === '$patch')
