@@ -7,13 +7,14 @@ import { PATCH_TYPES } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { readBody } from '../kube/transport.ts';
 import { untilDone } from '../kube/until.ts';
+import { withDerivedFields } from '../objects/derived-fields.ts';
 import type { ReleaseScope } from '../objects/live.ts';
 import { among, runsOnce } from '../objects/manifest.ts';
 import { keepOthersFields, type OthersRules } from '../objects/others-fields.ts';
 import { updatePatchOf } from '../objects/update.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import { isHook, type GuardedRelease, type Write } from './guard.ts';
-import { CONTAINER_KINDS, ReleaseWriter } from './writer.ts';
+import { ReleaseWriter } from './writer.ts';
 
 /** The status of a workload may change between the read and the patch. */
 const MAX_TRIES = 10;
@@ -69,10 +70,12 @@ export class HelmWrites {
     const { verb, ref } = write;
     const { isAllowed, body, live } = await this.check(write);
     if (!isAllowed) return { code: 200, json: live ?? write.body };
-    const isInTheWay = verb === 'create' ? !CONTAINER_KINDS.includes(ref.kind) : runsOnce(ref);
     // In the foreground, the pods of a Job have stopped before its successor starts.
-    if (live && isInTheWay) await this.writer.deleteAndWait(ref, live, 'Foreground');
-    return this.forward(request, body);
+    if (live && runsOnce(ref)) await this.writer.deleteAndWait(ref, live, 'Foreground');
+    if (!live || runsOnce(ref) || verb !== 'create') return this.forward(request, body);
+    // Any other object may hold what somebody has added to it since, such as a key in a Secret.
+    const patch = updatePatchOf({ desired: body as KubeObject, live, earlier: this.rules.update?.earlier(ref) ?? [] });
+    return this.forward(asPatch({ ...request, path: `${request.path}/${encodeURIComponent(ref.name)}` }), patch);
   }
 
   private async update(
@@ -83,14 +86,14 @@ export class HelmWrites {
   ): Promise<HelmResponse> {
     const { verb, ref } = write;
     const known = { live: write.live as KubeObject, earlier: rules.earlier(ref) };
-    const desired = await keepOthersFields({ ...known, desired: write.body }, rules);
+    const desired = await keepOthersFields(
+      { ...known, desired: withDerivedFields({ ...known, desired: write.body }) },
+      rules,
+    );
     const patch = updatePatchOf({ ...known, desired });
     const sendWhole = (): Promise<HelmResponse> => this.send(request, { ...write, body: desired });
-    const sendPatch = (): Promise<HelmResponse> => {
-      const { force, ...query } = request.query ?? {};
-      const headers = { ...request.headers, 'Content-Type': PATCH_TYPES.merge };
-      return this.send({ ...request, method: 'PATCH', query, headers }, { ...write, verb: 'patch', body: patch });
-    };
+    const sendPatch = (): Promise<HelmResponse> =>
+      this.send(asPatch(request), { ...write, verb: 'patch', body: patch });
 
     let response: HelmResponse;
     if (verb === 'apply') {
@@ -118,6 +121,11 @@ export class HelmWrites {
     const known = [live];
     return untilDone(() => this.writer.check({ ...write, live: known.pop() }));
   }
+}
+
+function asPatch(request: HelmRequest): HelmRequest {
+  const { force, ...query } = request.query ?? {};
+  return { ...request, method: 'PATCH', query, headers: { ...request.headers, 'Content-Type': PATCH_TYPES.merge } };
 }
 
 function codeOf(response: HelmResponse): number {

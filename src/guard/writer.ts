@@ -13,7 +13,7 @@ import { belongsTo } from '../objects/owner-references.ts';
 import { conflictOf, guard, isHook, type GuardedRelease, type Write } from './guard.ts';
 
 /** Deleting one of these also deletes objects that others own, so one that a hook made is never deleted. */
-export const CONTAINER_KINDS = ['Namespace', 'CustomResourceDefinition'];
+const CONTAINER_KINDS = ['Namespace', 'CustomResourceDefinition'];
 
 type Propagation = Parameters<KubeClient['delete']>[2];
 type PatchOptions = Parameters<KubeClient['patch']>[2] & { live?: KubeObject };

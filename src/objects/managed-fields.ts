@@ -28,6 +28,12 @@ export function helmFieldTest(live: KubeObject): (path: JsonPath) => boolean {
   return fieldTest(live, (live.metadata.managedFields ?? []).filter(isHelm));
 }
 
+/** Likewise for anybody but Helm and the operator. For a map or a list, it is enough that they have written a part. */
+export function othersFieldTest(live: KubeObject): (path: JsonPath) => boolean {
+  const entries = (live.metadata.managedFields ?? []).filter((entry) => !isHelm(entry) && entry.manager !== OPERATOR);
+  return fieldTest(live, entries);
+}
+
 /** The field managers that have last written the fields at these paths. A field that was removed has none. */
 export function managersOf(live: KubeObject, paths: JsonPath[]): string[] {
   const entries = (live.metadata.managedFields ?? []).filter((entry) => paths.some(fieldTest(live, [entry])));

@@ -1,11 +1,12 @@
 // Which fields of a release's object belong to others, so that neither a repair nor an upgrade resets them.
+import type { ObjectRef } from '../api/status.ts';
 import { fromPointer, valueAt } from '../formats/json.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { pathOf, type ApiResource, type KubeObject } from '../kube/object.ts';
 import type { DriftPolicy } from '../watches/watch.ts';
 import type { ReleaseScope } from './live.ts';
-import { belongsTo } from './owner-references.ts';
+import { among } from './manifest.ts';
 import { withOthersFields, type ObjectVersions } from './update.ts';
 
 const AUTOSCALERS: ApiResource = {
@@ -26,6 +27,8 @@ export interface OthersRules {
   scope: ReleaseScope;
   /** The objects of the new revision. */
   manifest: KubeObject[];
+  /** The objects of earlier revisions that it lacks. */
+  dropped: ObjectRef[];
 }
 
 /** The desired object with the live values of the fields that belong to others. */
@@ -38,7 +41,7 @@ export async function keepOthersFields(versions: ObjectVersions, rules: OthersRu
   return { ...kept, spec: { ...(kept.spec as object), replicas: valueAt(live, REPLICAS) } };
 }
 
-async function keepsReplicas(versions: ObjectVersions, { scope, manifest }: OthersRules): Promise<boolean> {
+async function keepsReplicas(versions: ObjectVersions, { scope, manifest, dropped }: OthersRules): Promise<boolean> {
   const { live } = versions;
   const [wanted, present] = [versions.desired, live].map((object) => valueAt(object, REPLICAS) ?? undefined);
   const earlier = versions.earlier.map((object) => valueAt(object, REPLICAS) ?? undefined);
@@ -53,8 +56,10 @@ async function keepsReplicas(versions: ObjectVersions, { scope, manifest }: Othe
   if (!isUnchanged && (wanted === 0 || present === 0)) return false;
   if (manifest.some((object) => object.kind === AUTOSCALERS.kind && targets(object, live))) return true;
   if (earlier.includes(present)) return false;
-  // An autoscaler of this release is about to be deleted, since the new revision has none.
-  const scaler = await scalerOf(live, scope.client, ({ metadata }) => !belongsTo(metadata, scope.release));
+  // Helm's annotations do not tell which autoscaler is about to be deleted: KEDA copies them to the one that it makes.
+  const stays = ({ metadata: { name, namespace } }: KubeObject): boolean =>
+    !among(dropped)({ apiVersion: AUTOSCALERS.apiVersion, kind: AUTOSCALERS.kind, namespace, name });
+  const scaler = await scalerOf(live, scope.client, stays);
   return scaler === 'autoscaler' || (scaler === 'other' && isUnchanged);
 }
 

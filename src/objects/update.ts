@@ -16,6 +16,7 @@ import type { KubeObject } from '../kube/object.ts';
 import { withStoredData } from '../redact/secret-data.ts';
 import { hasAllOf, isIgnored, isPlaceholder } from './drift.ts';
 import { displacedFields } from './exclusive-fields.ts';
+import { othersFieldTest } from './managed-fields.ts';
 import { hasMergeKeys, mergeKeysOf, mergeKeyValuesOf } from './merge-keys.ts';
 
 /** One object: as the new revision has it, as the cluster has it, and as the revisions that may have set it had it. */
@@ -55,11 +56,16 @@ export function updatePatchOf(versions: ObjectVersions): JsonObject {
  * paths, or one that the chart leaves blank for a controller to fill.
  */
 export function withOthersFields(versions: ObjectVersions, paths: string[][]): KubeObject {
+  const isOthers = othersFieldTest(versions.live);
   const keep = (field: Field): Json | undefined => {
     const { path, desired, live, earlier } = field;
     if (isJsonObject(live) && isJsonObject(desired)) return mapFields(field, keysOf([desired, ...earlier]), keep);
-    if (isIgnored(paths, path) || (isPlaceholder(desired ?? null, path) && earlier.includes(desired)))
-      return earlier.some((each) => isEqual(each, live)) ? desired : live;
+    if (isIgnored(paths, path) || (isPlaceholder(desired ?? null, path) && earlier.includes(desired))) {
+      if (earlier.some((each) => isEqual(each, live))) return desired;
+      // The API server also changes values, by adding defaults or by writing `1Gi` for `1024Mi`. An edit overrules that.
+      const isEdited = !earlier.some((each) => isEqual(each, desired));
+      return isEdited && live !== undefined && !isOthers(path) ? desired : live;
+    }
     if (!isListOfMaps(desired) || !isListOfMaps(live)) return desired;
     const items = itemsOf(field, mergeKeysOf(versions.live, path) ?? ['name']);
     return items.flatMap((item) => (item.desired && item.live ? keep(item) : item.desired) ?? []);

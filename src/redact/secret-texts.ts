@@ -8,7 +8,7 @@ const MIN_POSSIBLE_SECRET_LENGTH = 6;
 export const MIN_SUBSTRING_LENGTH = 4;
 /** Value keys that usually hold a credential. A key such as `existingSecret` holds only a Secret's name. */
 const SENSITIVE_KEY =
-  /^(?!existing).*(pass(word|wd|phrase)?|secret|token|(api|private|access|secret)[-_]?key|credentials?)$/i;
+  /^(?!existing).*(pass(words?|wd|phrases?)?|secret|tokens?|(api|private|access|secret)[-_]?keys?|credentials?)$/i;
 /** Keys that are named like a chart's values or like Kubernetes' own fields and labels, such as `imagePullPolicy`. */
 const ORDINARY_KEY = /^[a-z][a-zA-Z]*$|kubernetes\.io\//;
 const SUBCHART_NAME = /^[a-z-]+$/;

@@ -45,7 +45,8 @@ export function changesOf(
         if (value === undefined) return undefined;
         // In a list of environment variables, the name stands beside the value.
         const name = valueAt(root, [...path.slice(0, -1), 'name']);
-        if (isSecret || hasSensitiveKey(typeof name === 'string' ? [...path, name] : path, value)) return MASK;
+        const keys = typeof name === 'string' ? [...path, name] : path;
+        if (isSecret || (typeof value !== 'boolean' && hasSensitiveKey(keys, value))) return MASK;
         // A text that was cut could hold a part of a secret, which no mask would find.
         const text = stringifyJson(value);
         return text.length > MAX_VALUE_LENGTH ? `(${text.length} characters)` : text;

@@ -55,7 +55,11 @@ describe.concurrent.for([
     await app.ready(1);
     await fixture.create('HorizontalPodAutoscaler', {
       ...autoscaler('scaled', 'StatefulSet'),
-      metadata: { name: 'theirs' },
+      // As KEDA copies them from the chart's ScaledObject.
+      metadata: {
+        name: 'theirs',
+        annotations: { 'meta.helm.sh/release-name': 'scaled', 'meta.helm.sh/release-namespace': fixture.namespace },
+      },
     });
     for (const kind of ['Deployment', 'StatefulSet']) await fixture.patch(kind, 'scaled', { spec: { replicas: 2 } });
     await fixture.patch('ConfigMap', 'scaled', { data: { greeting: 'theirs' } });
@@ -76,6 +80,21 @@ describe.concurrent.for([
     expect(await state()).toEqual([1, 2, 'theirs']);
   });
 
+  test('a pod template loses what the API server has derived from an earlier revision', async () => {
+    const deployment = (image, more) => {
+      const labels = { app: 'derived' };
+      const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image }], ...more } };
+      const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+      return { extraObjects: [{ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'derived' }, spec }] };
+    };
+    const app = await fixture.apply('derived', deployment('example.test/app', { serviceAccountName: 'old' }));
+    await app.ready(1);
+    await app.edit(deployment('example.test/app:1', {}));
+    await app.ready(2);
+    const pod = (await fixture.get('Deployment', 'derived')).spec.template.spec;
+    expect([pod.serviceAccountName, pod.containers[0].imagePullPolicy]).toEqual([undefined, 'IfNotPresent']);
+  });
+
   test('a variable whose source was swapped by hand is repaired, and the event says by whom', async () => {
     const app = await fixture.apply('swapped', { workload: true, replicas: 0 });
     await app.ready(1);
@@ -88,19 +107,24 @@ describe.concurrent.for([
     expect(spec.template.spec.containers[0].env).toEqual([{ name: 'GREETING', value: 'hello' }]);
   });
 
-  test('a failed hook that its delete policy has left makes way for the corrected one', async () => {
+  test('a failed hook that its delete policy has left makes way for the corrected one, and a Secret keeps its keys', async () => {
     const migration = (outcome) => {
       const made = withMetadata(job('migration', 'example.test/job:1'), hook('pre-upgrade', 'hook-succeeded'));
       const metadata = { annotations: outcome && { 'sandbox.chartwright.io/outcome': outcome } };
-      return { extraObjects: [{ ...made, spec: { backoffLimit: 0, template: { ...made.spec.template, metadata } } }] };
+      const keys = withMetadata(secret('keys', { own: outcome ?? 'corrected' }), hook('pre-upgrade', 'hook-failed'));
+      return {
+        extraObjects: [{ ...made, spec: { backoffLimit: 0, template: { ...made.spec.template, metadata } } }, keys],
+      };
     };
     const app = await fixture.apply('hooked', {});
     await app.ready(1);
     await app.edit(migration('Failed'));
     await app.shows('Ready', 'UpgradeError', /rolled back/);
     await liveUid(fixture, 'Job', 'migration');
+    await fixture.patch('Secret', 'keys', { stringData: { added: 'by a Job' } });
     await app.edit(migration(undefined));
     await app.ready(4);
+    expect((await fixture.get('Secret', 'keys')).data).toEqual({ own: btoa('corrected'), added: btoa('by a Job') });
   });
 
   test('an object moves from the hooks to the manifest and back, and a hook goes unless it may be meant to stay', async () => {

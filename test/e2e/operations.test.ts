@@ -169,6 +169,7 @@ test.concurrent('under stayDown a failed run keeps the release down, until it is
   await first.reaches('Failed');
   await app.edit({ greeting: 'later' });
   await app.shows('Stalled', 'OperationFailed', /left Deployment app scaled down/);
+  await app.shows('Available', 'Unhealthy', /left Deployment app scaled down/);
   await afterReconciles(operator, app);
   expect(await fixture.replicasOf('app')).toBe(0);
 

@@ -182,6 +182,9 @@ describe.concurrent('with one operator', () => {
     await app.edit({ echo: { referenced: 'written' } });
     const { changes } = (await app.ready(3)).status.lastChange;
     expect(changes).toEqual([{ path: 'echo.referenced', before: '***', after: '"written"' }]);
+    await app.annotate({ 'rollback-to': '2' });
+    await app.shows('Waiting', 'HeldAtRevision');
+    expect(await status('app/changed')).toContain('(not in force: revision 4 is deployed)');
   });
 });
 

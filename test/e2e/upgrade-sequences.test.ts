@@ -33,6 +33,8 @@ const revision = fc.record({
   volumes: named(['one', 'two'], VOLUMES),
   probe: fc.constantFrom(undefined, ...PROBES),
   strategy: fc.constantFrom(undefined, { type: 'Recreate' }, { type: 'RollingUpdate' }),
+  image: fc.constantFrom('app', 'app:latest', 'app:1'),
+  runsAs: fc.constantFrom({}, { serviceAccountName: 'one' }, { serviceAccount: 'two' }),
   account: fc.constantFrom('none', 'hook', 'object'),
   map: fc.constantFrom('none', 'hook', 'object'),
 });
@@ -71,11 +73,15 @@ const sequences = fc.sample(fc.noBias(fc.tuple(revision, fc.array(step, { minLen
   numRuns: SEQUENCES * 3,
 });
 
-function specOf(release, { keys, annotations, ports, env, volumes, probe, strategy, account, map }, failure?) {
+function specOf(
+  release,
+  { keys, annotations, ports, env, volumes, probe, strategy, image, runsAs, account, map },
+  failure?,
+) {
   const name = `${release}-x`;
   const labels = { app: name };
-  const container = { name: 'app', image: 'example.test/app:1', env, livenessProbe: probe };
-  const template = { metadata: { labels, annotations }, spec: { containers: [container], volumes } };
+  const container = { name: 'app', image: `example.test/${image}`, env, livenessProbe: probe };
+  const template = { metadata: { labels, annotations }, spec: { containers: [container], volumes, ...runsAs } };
   const as = (role, object) =>
     role === 'none' ? [] : [{ ...object, metadata: { ...object.metadata, ...(role === 'hook' && HOOK) } }];
   const extraObjects = [

@@ -1,13 +1,24 @@
 import { describe, expect, test } from 'vitest';
 import { rolloutLines } from '../../src/inspect/status/list-text.ts';
 import { rolloutsIn } from '../../src/inspect/status/rollouts.ts';
-import { rowOf } from '../../src/inspect/status/row.ts';
+import { isFailing, rowOf } from '../../src/inspect/status/row.ts';
 import { changedLines } from '../../src/inspect/status/watch-mode.ts';
 import { oneLine, tableOf } from '../../src/inspect/terminal.ts';
 
 const APP = { apiVersion: 'example.test/v1', kind: 'App' };
 const condition = (type, status, reason) => ({ type, status, reason, message: `because ${reason}` });
 const row = (name, fields = {}) => ({ ...APP, name, chartVersion: '1.0.0', ready: 'True', message: 'ok', ...fields });
+
+test.for([
+  ['Progressing', 1, 'False', false],
+  ['Progressing', 2, 'False', true],
+  ['Progressing', 2, 'True', false],
+  ['OutsideWindow', 1, 'False', true],
+  ['OperationRunning', 2, 'False', false],
+  ['UpgradeError', 2, 'True', true],
+])('with the reason %s at revision %i and Available %s, failing is %s', ([reason, revision, available, failing]) => {
+  expect(isFailing(row('a', { ready: 'False', reason, revision, available }))).toBe(failing);
+});
 
 describe('a row', () => {
   const healthy = condition('Ready', 'True', 'Healthy');

@@ -90,11 +90,14 @@ test('only a patch that replaces a list fails if the object has changed', () => 
 test.for([
   ['an ignored field that somebody has changed', ['old', 'theirs', 'new'], [['data', '*']], 'theirs'],
   ['an ignored field that nobody has changed', ['old', 'old', 'new'], [['data']], 'new'],
+  ['an ignored field that only the API server has changed', ['1024Mi', '1Gi', '2Gi'], [['data']], '2Gi', 'helm'],
+  ['an ignored field that a webhook has changed', ['old', 'theirs', 'old'], [['data']], 'theirs', 'helm'],
   ['a field that is not ignored', ['old', 'theirs', 'new'], [['other']], 'new'],
   ['a blank that was filled', ['', 'theirs', ''], [], 'theirs'],
   ['a field that becomes blank', ['old', 'old', ''], [], ''],
-])('the value that is sent for %s', ([, values, paths, sent]) => {
-  const [earlier, live, desired] = values.map((key) => of('ConfigMap', { data: { key } }));
+])('the value that is sent for %s', ([, values, paths, sent, manager = 'kubectl']) => {
+  const metadata = { managedFields: [{ manager, fieldsV1: { 'f:data': { 'f:key': {} } } }] };
+  const [earlier, live, desired] = values.map((key) => of('ConfigMap', { metadata, data: { key } }));
   expect(withOthersFields({ earlier: [earlier], live, desired }, paths).data).toEqual({ key: sent });
 });
 
@@ -105,17 +108,19 @@ test.for([
   ['an autoscaler, and an edit to 0', [1, 12, 0], { listed: true }, 0],
   ['an autoscaler, and an edit from 0', [0, 0, 1], { rendered: true }, 1],
   ['an autoscaler that the revision adds', [3, 3, undefined], { rendered: true }, 3],
+  ['an autoscaler that the revision drops', [1, 12, 1], { listed: true, isDropped: true }, 1],
   ['an autoscaler that is gone', [1, 12, 1], { manager: 'kube-controller-manager' }, 1],
   ['another scaler', [1, 0, 1], { manager: 'keda' }, 0],
   ['another scaler, and an edit', [1, 12, 2], { manager: 'k9s' }, 2],
   ['kubectl scale', [1, 12, 1], { manager: 'kubectl' }, 1],
-])('the replicas that are sent after %s', async ([, counts, { listed, rendered, manager }, sent]) => {
+])('the replicas that are sent after %s', async ([, counts, { listed, rendered, manager, isDropped }, sent]) => {
   const metadata = { managedFields: manager && [{ manager, subresource: 'scale' }] };
   const [earlier, live, desired] = counts.map((replicas) =>
     of('Deployment', { metadata, spec: { ...(replicas !== undefined && { replicas }) } }),
   );
   const scope = { client: { list: async () => (listed ? [AUTOSCALER] : []) }, release: { name: 'a', namespace: 'a' } };
-  const rules = { policy: { ignore: [] }, scope, manifest: rendered ? [AUTOSCALER] : [] };
+  const dropped = isDropped ? [{ apiVersion: 'autoscaling/v1', kind: AUTOSCALER.kind, name: 'a' }] : [];
+  const rules = { policy: { ignore: [] }, scope, dropped, manifest: rendered ? [AUTOSCALER] : [] };
   expect((await keepOthersFields({ earlier: [earlier], live, desired }, rules)).spec.replicas).toBe(sent);
 });
 

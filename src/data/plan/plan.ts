@@ -51,6 +51,7 @@ export async function planUpdates({ before, after, hooks }: Revisions, context: 
     .filter(({ ref }) => ref.kind === CRDS.kind)
     .map(({ object }) => valueAt(object, ['spec', 'group']));
   const existing = after.filter(({ ref }) => earlier.has(identityOf(ref))).map(({ object }) => object);
+  const dropped = droppedOf(before, after);
   const planOne = async ({ ref, object, before: previous }: (typeof changed)[number]): Promise<Effect[]> => {
     const resource = await context.scope.discovery.find(ref);
     // What the API server says now may not hold once helm has updated the object's CRD, or a hook has deleted the object.
@@ -59,7 +60,7 @@ export async function planUpdates({ before, after, hooks }: Revisions, context: 
     const live = await context.scope.client.get(path);
     const versions = live && { desired: object, live, earlier: previous ? [previous] : [] };
     // An autoscaler that the revision adds may scale down at once, so its workload is planned as the manifest has it.
-    const rules = { policy: context.watch.drift, scope: context.scope, manifest: existing };
+    const rules = { policy: context.watch.drift, scope: context.scope, manifest: existing, dropped };
     const kept = versions ? await keepOthersFields(versions, rules) : object;
     const of = { ref, path, collection, before: previous, after: kept, live };
     const effects = (await planObject(of, context)).map((effect) => ({ ...effect, of }));
@@ -72,6 +73,12 @@ export async function planUpdates({ before, after, hooks }: Revisions, context: 
     );
   };
   return (await pMap(changed, planOne, { concurrency: OBJECTS_AT_ONCE })).flat();
+}
+
+/** The earlier objects that are not among the later ones. */
+export function droppedOf(earlier: Revisions['before'], later: Revisions['after']): ObjectRef[] {
+  const isLeft = among(later.map(({ ref }) => ref));
+  return earlier.map(({ ref }) => ref).filter((ref) => !isLeft(ref));
 }
 
 /** What the new revision would do to the objects that it drops, and to the data that it stops using. */

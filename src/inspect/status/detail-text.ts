@@ -42,10 +42,13 @@ function summaryRows(detail: Detail): string[][] {
   return rows.filter((row): row is string[] => !!row[1]);
 }
 
-function lastChangeLines({ lastChange }: Detail): string[] {
+function lastChangeLines({ lastChange, revision: running }: Detail): string[] {
   if (!lastChange) return [];
   const { revision, time, manager, changes } = lastChange;
-  const title = `Last change: revision ${cellOf(revision)} at ${cellOf(time)}${manager ? `, by ${cellOf(manager)}` : ''}`;
+  const by = manager ? `, by ${cellOf(manager)}` : '';
+  const notInForce =
+    running === undefined || running === revision ? '' : ` (not in force: revision ${running} is deployed)`;
+  const title = `Last change: revision ${cellOf(revision)} at ${cellOf(time)}${by}${notInForce}`;
   const rows = changes.map(({ path, before, after }) =>
     [path, before ?? '(not set)', after ?? '(not set)'].map(cellOf),
   );

@@ -66,10 +66,11 @@ export function rowOf(resource: Resource): Row {
   };
 }
 
-/** Whether somebody should look at the resource. One that is only being installed, upgraded or paused is not failing. */
-export function isFailing({ ready, available, reason = '', failingOperations }: Row): boolean {
+/** Whether somebody should look at the resource. One that is being upgraded or waits is failing only while it is unavailable. */
+export function isFailing({ ready, available, reason = '', revision = 1, failingOperations }: Row): boolean {
   const isExpected = EXPECTED_REASONS.includes(reason);
-  const isDown = available === 'False' && ['Paused', 'HeldAtRevision'].includes(reason);
+  const mayBeDown = ['Installing', 'OperationRunning'].includes(reason) || (reason === 'Progressing' && revision === 1);
+  const isDown = available === 'False' && !mayBeDown;
   return (ready === 'False' && !isExpected) || isDown || failingOperations !== undefined;
 }
 

@@ -1,9 +1,8 @@
-import type { ObjectRef } from '../../api/status.ts';
 import { guardedReleaseOf, releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { allowedNamespacesOf } from '../../context/renderer.ts';
 import { preparationsOf } from '../../data/apply-plan.ts';
 import { refsWith } from '../../data/plan/effect.ts';
-import type { Revisions } from '../../data/plan/plan.ts';
+import { droppedOf, type Revisions } from '../../data/plan/plan.ts';
 import { hasData } from '../../data/retained.ts';
 import type { GuardedRelease } from '../../guard/guard.ts';
 import type { AcceptedRevision } from '../../guard/helm-access.ts';
@@ -50,8 +49,11 @@ export async function acceptChange(
   for (const [path, prepare] of preparations)
     preparations.set(path, () => prepare().then(() => moveFieldsToHelm(input)));
   const wasInManifest = among(before.map(({ ref }) => ref));
-  const isLeft = among(refs);
-  const dropped = before.map(({ ref }) => ref).filter((ref) => !isLeft(ref));
+  const dropped = droppedOf(before, [...after, ...hooks]);
+  const earlier = await earlierObjectsOf(input, before);
+  const versions = new Map<string, KubeObject[]>();
+  for (const { ref, object } of earlier)
+    versions.set(identityOf(ref), [...(versions.get(identityOf(ref)) ?? []), object]);
   return {
     guarded,
     preparations,
@@ -60,7 +62,8 @@ export async function acceptChange(
       scope,
       policy: watch.drift,
       manifest: after.map(({ object }) => object),
-      earlier: await earlierObjectsOf(input, { before, after }),
+      dropped: droppedOf(earlier, after),
+      earlier: (ref) => versions.get(identityOf(ref)) ?? [],
       replaces: verb !== 'install' && annotations.verbs[verb].force,
     },
     newHooks: hooks
@@ -74,18 +77,15 @@ export async function acceptChange(
 /** The revisions since the last good one may each have set fields, and an object may have been a hook in any of them. */
 async function earlierObjectsOf(
   { context, observation: { history, live } }: ActionInput,
-  { before, after }: Omit<Revisions, 'hooks'>,
-): Promise<(ref: ObjectRef) => KubeObject[]> {
+  before: Revisions['before'],
+): Promise<Revisions['before']> {
   const first = (lastOwnOf(history) ?? lastGoodOf(history))?.number ?? 0;
   const revisions = history.filter(({ number }) => number >= first);
-  const isAllKnown = live && revisions.length === 1 && !after.map(({ ref }) => ref).some(among(live.deployed.hooks));
-  const objects = isAllKnown ? before : [];
-  for (const revision of isAllKnown ? [] : revisions) {
+  if (revisions.length === 1 && live?.deployed.hooks.length === 0) return before;
+  const objects = [];
+  for (const revision of revisions) {
     const record = await context.services.records.readIfPossible(revision);
     objects.push(...(await withRefs(await objectsOfRecords(record ? [record] : []), releaseScopeOf(context))));
   }
-  const byIdentity = new Map<string, KubeObject[]>();
-  for (const { ref, object } of objects)
-    byIdentity.set(identityOf(ref), [...(byIdentity.get(identityOf(ref)) ?? []), object]);
-  return (ref) => byIdentity.get(identityOf(ref)) ?? [];
+  return objects;
 }

@@ -9,7 +9,9 @@ import { functionConditionsOf, functionOutputsOf } from '../../functions/status.
 import { lastGoodOf, type History } from '../../helm/history.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
+import { describeAll } from '../../objects/manifest.ts';
 import { operationFieldsOf } from '../../operations/rules/resource-status.ts';
+import { stayedDownRunsOf } from '../../operations/rules/run-summary.ts';
 import { maskScalars, type Mask } from '../../redact/mask.ts';
 import type { Hold, WaitAction } from '../../release/action.ts';
 import { describeDrift, describeHealthProblems } from '../../release/describe-objects.ts';
@@ -122,11 +124,19 @@ export function statusWithError(
 }
 
 /** Whether the running revision's workloads are healthy. Nothing else counts: no wait, no failed change, no Job or test. */
-function availabilityOf({ live, resource, ownership, history }: Observation): ConditionUpdates[string] {
+function availabilityOf(observation: Observation): ConditionUpdates[string] {
+  const { live, resource, ownership, history } = observation;
   if (isDeleting(resource) || ownership.type === 'conflict') return undefined;
   if (!live && lastGoodOf(history))
     return { status: 'Unknown', reason: 'ReleaseTooLarge', message: 'The release record cannot be read' };
   if (!live) return { status: 'False', reason: 'NotDeployed', message: 'No revision has been deployed' };
+  const down = stayedDownRunsOf(observation).flatMap(({ scaled = [] }) => scaled);
+  if (down.length > 0)
+    return {
+      status: 'False',
+      reason: 'Unhealthy',
+      message: `A failed operation has left ${describeAll(down)} scaled down`,
+    };
   const reports = workloadProblemsOf(live);
   const message = describeHealthProblems({ reports });
   if (!message) return { status: 'True', reason: 'Healthy' };
