@@ -6,13 +6,15 @@ import { findUnknownKeys, type KnownKeys } from './known-keys.ts';
 
 const MAX_SUGGESTED_DEPTH = 4;
 const MAX_COMPARED_LENGTH = 64;
+/** How many of the removed values with one content, such as `true`, may be the origin of a new one. */
+const MAX_EQUAL_VALUES = 50;
 
 /** A value that may have lost its effect. */
 export interface Suspect {
   /** The map or the value that has to be moved. It is a start of each of `paths`. */
   root: string[];
-  /** Each value in it: where the new values have it, and where the old ones had. */
-  paths: { now: string[]; before: string[] }[];
+  /** Each value in it: where the new values have it, and where the old ones may have had it. */
+  paths: { now: string[]; before: string[][] }[];
 }
 
 /** One chart, and the values that it is given. */
@@ -22,24 +24,31 @@ interface Side {
 }
 
 /**
- * The values of which the old chart shows some sign of use that the new one lacks. A value that the watch has renamed is
- * recognised by its content.
+ * The values of which the old chart shows some sign of use that the new one lacks. `namesOf` has the other names that the
+ * watch's moves give a value. One that was renamed in another way is recognised by its content.
  */
-export function suspectsOf(old: Side, next: Side): Suspect[] {
-  const gone = new Map(
-    entriesOf(old.values).flatMap(([path, value]) =>
-      valueAt(next.values, path) === undefined ? [[canonicalJson(value), path]] : [],
-    ),
-  );
+export function suspectsOf(old: Side, next: Side, namesOf: (path: string[]) => string[][]): Suspect[] {
+  const isGone = (path: string[]): boolean =>
+    valueAt(old.values, path) !== undefined && valueAt(next.values, path) === undefined;
+  const goneByContent = new Map<string, string[][]>();
+  for (const [path, value] of entriesOf(old.values).filter(([path]) => isGone(path))) {
+    const others = goneByContent.get(canonicalJson(value)) ?? [];
+    if (others.length < MAX_EQUAL_VALUES) goneByContent.set(canonicalJson(value), [...others, path]);
+  }
   const [oldMentions, mentions] = [mentionsOf(old.keys), mentionsOf(next.keys)];
   const suspects = new Map<string, Suspect>();
   for (const [now, value] of entriesOf(next.values)) {
     const isSamePath = valueAt(old.values, now) !== undefined;
-    const before = isSamePath ? now : gone.get(canonicalJson(value));
-    if (!before || (isSamePath && old.keys === next.keys)) continue;
-    const [had, has] = [signsOf(old.keys, oldMentions, before), signsOf(next.keys, mentions, now)];
+    if (isSamePath && old.keys === next.keys) continue;
+    const named = isSamePath ? [now] : namesOf(now).filter(isGone);
+    const before = named.length > 0 ? named : (goneByContent.get(canonicalJson(value)) ?? []);
+    const has = signsOf(next.keys, mentions, now);
     const lostAt = Math.min(
-      ...had.flatMap((sign, index) => (isWeaker(has[index] ?? 0, now, sign, before) ? (has[index] ?? 0) : [])),
+      ...before.flatMap((path) =>
+        signsOf(old.keys, oldMentions, path).flatMap((sign, index) =>
+          isWeaker(has[index] ?? 0, now, sign, path) ? (has[index] ?? 0) : [],
+        ),
+      ),
     );
     if (lostAt === Infinity) continue;
     const root = now.slice(0, lostAt + 1);

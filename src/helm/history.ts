@@ -50,3 +50,9 @@ export function isSameHistory(left: History, right: History): boolean {
     left.every(({ resourceVersion }, index) => resourceVersion === right[index]?.resourceVersion)
   );
 }
+
+/** The inputs of a failed upgrade that nothing has followed, so that the cluster may still have its objects. */
+export function unrevertedFailureOf(history: History): Inputs | undefined {
+  const latest = history.at(-1);
+  return latest?.status === 'failed' && latest.origin === 'deploy' && lastGoodOf(history) ? latest.inputs : undefined;
+}

@@ -13,6 +13,7 @@ import { isSameValues } from '../helm/revision.ts';
 import type { Payload } from '../release/desired.ts';
 import { maskedPaths } from '../release/mask.ts';
 import type { Observation } from '../release/observation.ts';
+import { namesOf } from '../watches/moves.ts';
 import { differencesOf } from './compare-render.ts';
 
 /** Beyond this, the remaining suspects count as lost without a test. */
@@ -26,12 +27,14 @@ type EffectTest = (paths: string[][]) => Promise<boolean | undefined>;
 
 /** The values that an upgrade of the chart or the watch would leave without effect, as status may show them. */
 export async function findLostValues(observation: Observation, renderer: Renderer): Promise<LostValue[]> {
-  const { history, desired, resource, watch } = observation;
+  const { history, desired, resource, watch, target } = observation;
   const { services, useChart, knownKeys } = renderer.tools;
   const { chart, values, watchValues } = desired.payload as Payload;
   const good = lastGoodOf(history);
   const isSameWatch = good?.inputs?.chart === chart.digest && isSameValues(good.inputs.watchValues, watchValues.digest);
-  const record = good && !isSameWatch && (await services.records.readIfPossible(good));
+  // A release that is behind may be given a name too early, which only the watch's newest chart reads.
+  const isBehind = target.chart !== undefined && target.chart.digest !== chart.digest;
+  const record = good && (!isSameWatch || isBehind) && (await services.records.readIfPossible(good));
   if (!record || Object.keys(values).length === 0) return [];
 
   const oldChart = await renderer.deployedChart();
@@ -41,7 +44,9 @@ export async function findLostValues(observation: Observation, renderer: Rendere
   const [oldKeys, keys] = [oldChart ? await keysOf(oldChart) : keysOfRecord(record), await keysOf(chart)];
   if (!oldKeys || !keys) return [];
   const { config = {} } = record;
-  const suspects = suspectsOf({ keys: oldKeys, values: config }, { keys, values });
+  const suspects = suspectsOf({ keys: oldKeys, values: config }, { keys, values }, (path) =>
+    namesOf(path, watchValues.rules?.moves ?? []),
+  );
 
   const budget = { renders: MAX_RENDERS };
   const worksNow = effectTestOf(renderer, { chart, values, budget });
@@ -55,7 +60,7 @@ export async function findLostValues(observation: Observation, renderer: Rendere
         );
   const lost: string[][] = [];
   for (const { root, paths } of await withoutEffect(suspects, worksNow))
-    if ((await workedBefore(paths.map(({ before }) => before))) ?? true) lost.push(root);
+    if ((await workedBefore(paths.flatMap(({ before }) => before))) ?? true) lost.push(root);
 
   const scope = { resource, watch, values: watchValues };
   return lost.slice(0, MAX_NAMED).map((root) => ({

@@ -1,7 +1,7 @@
 import type { Wait } from '../api/reasons.ts';
 import type { RolloutStatus } from '../api/status.ts';
 import { timestamp } from '../formats/timestamp.ts';
-import { lastOwnOf } from '../helm/history.ts';
+import { lastOwnOf, unrevertedFailureOf } from '../helm/history.ts';
 import type { Inputs } from '../helm/revision.ts';
 import type { RolloutPlan } from './gate.ts';
 import { failureOn, runsTarget, unverifiedAttempt, type Member, type ReleaseFacts } from './member.ts';
@@ -86,9 +86,12 @@ function mayTakeTarget({ target, facts, member, plan }: Situation, running: Inpu
   if (!failure) return plan.admitted.includes(member.key);
   if (plan.haltedBy.length === 0) return true;
   // During a halt, a failed release tries again if a user asks for it, or if its failure changed nothing in the
-  // cluster. In the second case an edit of its spec goes first, on the old chart.
+  // cluster. In the second case an edit of its spec goes first, on the old chart. If it has not been rolled back, there
+  // is no old chart to apply an edit on.
+  const unreverted = unrevertedFailureOf(facts.history ?? []);
+  const isCorrected = unreverted && facts.desired && unreverted.spec !== facts.desired.spec;
   const isHarmless = !failure.changedCluster && running.spec === facts.desired?.spec;
-  return member.state === 'failed' && (failure.retry !== facts.retry || isHarmless);
+  return member.state === 'failed' && (failure.retry !== facts.retry || isHarmless || isCorrected === true);
 }
 
 function statusOf({ target, facts, member, plan }: Situation): RolloutStatus | undefined {

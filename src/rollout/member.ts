@@ -1,6 +1,6 @@
 // The rollout folder stages a change of a watch's chart or values over the releases of a kind. Three pure functions
 // hold the rules: member.ts gives one release's state, gate.ts plans who may go next, and decision.ts says what that
-// means for one release. coordinator.ts collects the states. In src/release, rollout-facts.ts supplies the facts and
+// means for one release. coordinator.ts collects the states. In src/reconcile/rules, rollout-facts.ts supplies the facts and
 // interpret.ts applies the decision. docs/rollouts.md describes the result for users.
 
 import type { Reason } from '../api/reasons.ts';

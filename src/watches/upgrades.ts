@@ -8,6 +8,7 @@ import { isBelow, parseRange } from '../formats/version-range.ts';
 import type { FieldError } from './field-errors.ts';
 import { optional, withDefault } from './fields.ts';
 import { ALWAYS_PROTECTED, overlap } from './kinds.ts';
+import { movePath } from './moves.ts';
 import { resolveSource } from './source.ts';
 import type { Upgrade, Watch } from './watch.ts';
 
@@ -77,12 +78,18 @@ export async function toUpgrades(
 }
 
 /** What the schema cannot check. `upgrades` are in the order of the file. */
-export function findUpgradeProblems(upgrades: Upgrade[], { operations, protectedKinds }: Watch): FieldError[] {
+export function findUpgradeProblems(
+  upgrades: Upgrade[],
+  { operations, protectedKinds, upgrades: sorted }: Watch,
+): FieldError[] {
   return upgrades.flatMap(({ to, through, moves, runBefore, recreate }, index) => {
     const at = (key: string, message: string | false | undefined): FieldError[] =>
       message ? [{ path: ['upgrades', index, key], message }] : [];
     const oldPaths = new Set(moves.map(({ from }) => from.join('.')));
-    const reused = moves.map((move) => move.to?.join('.') ?? '').find((path) => oldPaths.has(path));
+    // A value may get an earlier name of its own back, but not that of another value.
+    const isMovedAway = (path: string[]): boolean =>
+      oldPaths.has(path.join('.')) || !movePath(path, sorted, to).some((each) => each.join('.') === path.join('.'));
+    const reused = moves.find((move) => move.to && isMovedAway(move.to))?.to?.join('.');
     const isRepeated = upgrades.slice(0, index).some((other) => !isBelow(other.to, to) && !isBelow(to, other.to));
     const isProtected = (kind: string): boolean =>
       [...ALWAYS_PROTECTED, ...protectedKinds].some((other) => overlap(kind, other));

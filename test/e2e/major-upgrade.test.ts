@@ -81,6 +81,11 @@ test.concurrent(
       ['memory'],
     ]);
 
+    await pinned.edit({ memory: null, primary: { memory: '4Gi' } });
+    await pinned.shows('Stalled', 'ValuesWouldBeLost', /no longer have an effect: primary/);
+    await pinned.edit({ memory: '4Gi', primary: null });
+    await pinned.ready(1);
+
     await fixture.editWatch({
       upgrades: [TO_2],
       defaultValues: { primary: { size: '2Gi', memory: '5Gi' } },
@@ -178,6 +183,21 @@ test.concurrent(
     await barred.shows('Ready', 'UpgradeError', /rolled back to revision 1, which is healthy/);
   },
 );
+
+test.concurrent('a halted rollout does not take a failed release back while its rollback is held', async () => {
+  const upgrades = [{ to: '1.1.0', rollback: false }];
+  const fixture = await databases(['1.0.0'], { chartVersion: '1.x', upgrades, rollout: { soak: '0s' } });
+  await fixture.start();
+  const [a, b] = [await fixture.apply('a', { migration: 'Failed' }), await fixture.apply('b', {})];
+  await Promise.all([a.ready(1), b.ready(1)]);
+  await fixture.publish('1.1.0', { migrates: true });
+  await a.shows('Stalled', 'ApprovalRequired', /Revision 2 has failed, and is not rolled back.*retry/);
+  await a.shows('Ready', 'UpgradeError', /a-migration/);
+  await b.shows('Waiting', 'RolloutHalted');
+  await a.edit({ migration: null });
+  await Promise.all([fixture.on(a, '1.1.0'), fixture.on(b, '1.1.0')]);
+  expect(await fixture.versionsOf('a')).toEqual(['1.0.0', '1.1.0', '1.1.0']);
+});
 
 test.concurrent(
   'a rollout stages fields, generated values and functions with their chart, and a wave waits for upTo',

@@ -14,6 +14,24 @@ test('this repository is valid', async () => {
   expect((await projectFolder(process.cwd()).run('validate')).stdout).toMatch(/^Valid: watches.yaml, 2 charts/);
 });
 
+test('checks moves against the charts on both sides, and warns of an image that a stop would get', async () => {
+  const project = original.copy();
+  project.write('old/Chart.yaml', 'apiVersion: v2\nname: typed\nversion: 0.0.1\n');
+  project.write('old/values.yaml', 'size: 1\n');
+  project.write('old/templates/a.yaml', '# {{ .Values.size }}\n');
+  project.write('helm-charts/typed/templates/values.yaml', '# {{ .Values.replicas }}\n');
+  const validate = (moves) => {
+    const keys = `  defaultValues: { image: { tag: a } }\n  upgrades: [{ to: 0.0.2, through: old, moves: ${moves} }]\n`;
+    project.edit('watches.yaml', (text) => `${text.split('  defaultValues: { image')[0]}${keys}`);
+    return project.attempt('validate');
+  };
+  expect((await validate('{ size: replicas }')).stderr).toMatch(/with image.tag it would not run its own image/);
+  const { exitCode, stderr } = await validate('{ sise: replicsa }');
+  expect(exitCode).toBe(1);
+  expect(stderr).toMatch(/moves: in version 0.0.1, .*sise/);
+  expect(stderr).toMatch(/moves: in version .*replicsa/);
+});
+
 test.each(['helm3', 'helm4'])('lists every error with its file and line, under %s', async (helm) => {
   const project = original.copy();
   project.edit('watches.yaml', (text) => `${text}  secretRefs: [password]\n  retires: 2\n`);

@@ -16,6 +16,12 @@ const comparison = (name, fields = {}, lines = ['+ a: 1']) => ({
 });
 const HELD = { holds: [{ reason: 'AnyHold', message: 'Because' }], lostValues: ['auth.user'], isRisky: true };
 
+test('the table says of a release with stops that only the first was checked', () => {
+  expect(markdownOf([comparison('far', { checkedUpTo: '2.1.0' })], [])).toContain(
+    '| checked only up to <code>2.1.0</code> |',
+  );
+});
+
 test('the table has the releases that are held, lose values or restart, and every change is folded', () => {
   const markdown = markdownOf(
     [

@@ -11,8 +11,20 @@ const LAYOUTS = {
 };
 export const MOVES = { memory: 'primary.memory', size: 'primary.size', password: 'auth.password' };
 
+const MIGRATION = `apiVersion: v1
+kind: Pod
+metadata:
+  name: {{ .Release.Name }}-migration
+  annotations:
+    helm.sh/hook: post-upgrade
+    {{- with .Values.migration }}
+    sandbox.chartwright.io/outcome: {{ . }}
+    {{- end }}
+spec: { restartPolicy: Never, containers: [{ name: migrate, image: example.test/db:1 }] }
+`;
+
 /** Like Bitnami's, version 2 has another selector, and fails if it finds its Secret without the key. */
-export async function writeDatabaseChart(folder, version, { podAnnotations = {} } = {}) {
+export async function writeDatabaseChart(folder, version, { podAnnotations = {}, migrates = false } = {}) {
   const major = Math.min(Number.parseInt(version), 2);
   const { key, ...paths } = LAYOUTS[major];
   const defaults = { memory: '1Gi', size: '1Gi', password: '' };
@@ -51,5 +63,6 @@ spec:
   await writeFile(path.join(folder, 'Chart.yaml'), stringify({ apiVersion: 'v2', name: 'db', version }));
   await writeFile(path.join(folder, 'values.yaml'), stringify(values));
   await writeFile(path.join(folder, 'templates/db.yaml'), template);
+  if (migrates) await writeFile(path.join(folder, 'templates/migration.yaml'), MIGRATION);
   return folder;
 }

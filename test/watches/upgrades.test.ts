@@ -1,5 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { suspectsOf } from '../../src/charts/key-changes.ts';
+import { knownKeysOf } from '../../src/charts/known-keys.ts';
 import { parseRange } from '../../src/formats/version-range.ts';
 import { watchValuesOf } from '../../src/values/layers.ts';
 import { moveValues, namesOf } from '../../src/watches/moves.ts';
@@ -111,6 +113,7 @@ test.for([
   ['upgrades: [{ to: 2.0.0, through: 2.x }]', 'expected a range below 2.0.0'],
   ['upgrades: [{ to: 2.0.0, through: nowhere }]', 'expected a range of versions or a chart'],
   ['upgrades: [{ to: 2.0.0, moves: { a: b, b: c } }]', 'b is both an old and a new path'],
+  ['upgrades: [{ to: 3.0.0, moves: { c: a } }, { to: 2.0.0, moves: { a: b } }]', 'a is both an old and a new path'],
   ['upgrades: [{ to: 2.0.0, moves: { a: [b] } }]', 'expected a path of keys'],
   ['upgrades: [{ to: 2.0.0, runBefore: [backup] }]', 'the watch has no operation backup'],
   ['upgrades: [{ to: 2.0.0, recreate: [PersistentVolumeClaim] }]', 'is a protected kind'],
@@ -118,6 +121,25 @@ test.for([
   ['rollout: { waves: [{ upTo: 1.x }] }', 'expected a version'],
 ])('%s is refused', async ([keys, message]) => {
   await expect(loadWatch(`\n  ${keys}\n`)).rejects.toThrow(message);
+});
+
+test('a value may get its earlier name back', async () => {
+  const watch = await loadWatch('\n  upgrades: [{ to: 2.0.0, moves: { a: b } }, { to: 3.0.0, moves: { b: a } }]\n');
+  expect(namesOf(['b'], watch.upgrades)).toEqual([['a'], ['b']]);
+});
+
+test.for([
+  ['its move', (path) => namesOf(path, [{ to: '2.0.0', moves: [{ from: ['tls'], to: ['tsl'] }] }]), [['tls']]],
+  ['its content', () => [], [['tls'], ['metrics']]],
+])('of two equal values, a misspelt one is traced back by %s', ([, names, before]) => {
+  const sideOf = (defaults, values) => {
+    const template = Object.keys(defaults).map((key) => `{{ .Values.${key} }}`);
+    const files = new Map([['templates/a.yaml', template.join()]]);
+    return { keys: knownKeysOf({ metadata: { name: 'a' }, values: defaults, files, subcharts: [] }), values };
+  };
+  const old = sideOf({ tls: false, metrics: true }, { tls: true, metrics: true });
+  const next = sideOf({ secure: false, monitored: true }, { tsl: true, monitored: true });
+  expect(suspectsOf(old, next, names)).toEqual([{ root: ['tsl'], paths: [{ now: ['tsl'], before }] }]);
 });
 
 /** The keys that shape values or manifests, each with a use of it. The chart's own digest covers the first three. */

@@ -1,10 +1,13 @@
 import { describeUnknownKey, findUnknownKeys, knownKeysOf } from '../../charts/known-keys.ts';
 import { messageOf } from '../../formats/errors.ts';
+import { leavesOf, toDottedPath } from '../../formats/json.ts';
 import { isBelow } from '../../formats/version-range.ts';
 import { valuesWith } from '../../values/generated.ts';
 import { movePath } from '../../watches/moves.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { ChartLoader, LoadedChart } from '../chart-loader.ts';
+
+const IMAGE_PATH = /(^|\.)image(\.?tag|\.digest)?$|^tag$/i;
 
 /**
  * Checks each move against the charts on both sides of its entry, as far as they can be had. Each message starts with
@@ -16,6 +19,14 @@ export async function checkMoves(
 ): Promise<{ errors: string[]; warnings: string[] }> {
   const [errors, warnings]: [string[], string[]] = [[], []];
   const known = [newest];
+  const image = [watch.defaultValues, watch.fixedValues]
+    .flatMap((values) => leavesOf(values).map(([path]) => toDottedPath(path)))
+    .concat(Object.keys(watch.overrideValues))
+    .find((path) => IMAGE_PATH.test(path));
+  if (image && watch.upgrades.some(({ through }) => through))
+    warnings.push(
+      `upgrades: through: a stop gets the watch's present values, so with ${image} it would not run its own image. Leave the image to the chart, or choose it by the chart's version in a values function`,
+    );
   for (const { to, through } of watch.upgrades) {
     const request = through && ('source' in through ? through : { ...watch, chartVersion: through.range });
     // The operator may have stored an earlier version of a local chart.

@@ -4,7 +4,7 @@ import { messageOf } from '../../formats/errors.ts';
 import { keyOf } from '../../kube/object.ts';
 import { watchId } from '../../watches/watch.ts';
 import { labelOf, type DiffContext, type DiffError, type ProposedResource } from './context.ts';
-import { predict } from './predict.ts';
+import { predict, type Prediction } from './predict.ts';
 import { restartsOf } from './restarts.ts';
 import { unifiedDiff, type Line } from './unified.ts';
 
@@ -22,6 +22,7 @@ export interface Comparison {
   lostValues: string[];
   restarts: string[];
   isRisky: boolean;
+  checkedUpTo?: Prediction['checkedUpTo'];
   /** Absent if the release stays as it is. */
   change?: { release: string; summary: string; lines: Line[] };
 }
@@ -56,7 +57,7 @@ async function compare(entry: ProposedResource | DiffError, context: DiffContext
     await context.project.load(entry.watch);
     subject = labelOf(entry.resource);
     const { apiVersion, kind, metadata } = entry.resource;
-    const { notes, change, effects, holds: waits = [] } = await predict(entry, context);
+    const { notes, change, effects, checkedUpTo, holds: waits = [] } = await predict(entry, context);
     const mask = (text: string): string => change?.mask(text) ?? text;
     const holds = [...waits, ...(effects?.holds ?? [])];
     const restarts = change ? new Set([...restartsOf(change), ...(effects?.recreatedWorkloads ?? [])]) : [];
@@ -70,6 +71,7 @@ async function compare(entry: ProposedResource | DiffError, context: DiffContext
       lostValues: effects?.lostValues.map(mask) ?? [],
       restarts: [...restarts].map(mask),
       isRisky: holds.length > 0 || effects?.isRisky === true,
+      checkedUpTo,
       change: change && lines && { release: keyOf(change.release), summary: change.summary, lines },
     };
   } catch (error) {

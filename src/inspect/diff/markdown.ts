@@ -36,8 +36,8 @@ export function markdownOf(comparisons: Comparison[], errors: string[]): string 
   ].join('\n');
 }
 
-function urgencyOf({ isRisky, restarts }: Comparison): number {
-  return isRisky ? 2 : Math.min(restarts.length, 1);
+function urgencyOf({ isRisky, restarts, checkedUpTo }: Comparison): number {
+  return isRisky ? 2 : Number(restarts.length > 0 || checkedUpTo !== undefined);
 }
 
 function summaryOf(comparisons: Comparison[], errors: string[]): string {
@@ -54,10 +54,11 @@ function summaryOf(comparisons: Comparison[], errors: string[]): string {
   );
 }
 
-function rowOf({ subject, restarts, holds, lostValues, isRisky }: Comparison): string {
+function rowOf({ subject, restarts, holds, lostValues, isRisky, checkedUpTo }: Comparison): string {
   const lists = [[subject], restarts, holds.map(({ reason }) => reason), lostValues];
   const cells = lists.map((texts) => (texts.length > 0 ? literal(texts.join(', ')) : ''));
-  return `| ${[...cells, isRisky ? 'yes' : ''].join(' | ')} |`;
+  const risk = isRisky ? 'yes' : checkedUpTo && `checked only up to ${literal(checkedUpTo)}`;
+  return `| ${[...cells, risk ?? ''].join(' | ')} |`;
 }
 
 function detailsOf(comparison: Comparison): string {

@@ -42,6 +42,8 @@ export interface Prediction {
   effects?: Effects;
   /** What keeps a change from the release before that change is even checked. */
   holds?: Wait[];
+  /** The stop that the release goes to first. What the later upgrades would do is not known. */
+  checkedUpTo?: string;
 }
 
 export interface ReleaseChange {
@@ -98,6 +100,7 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
     change,
     holds,
     effects: await effectsOf(change, observed),
+    checkedUpTo: observed.observation.next.path?.stops.length ? desired.inputs?.chartVersion : undefined,
     notes: [...notes, ...changeNotes(observed, change.after), ...(await referrerNotes(change, context))],
   };
 }

@@ -54,7 +54,7 @@ export function automaticRollbackHold(input: HoldInput): Hold | undefined {
   const isLasting = past !== undefined || now >= deadline;
   return {
     reason: 'ApprovalRequired',
-    message: `Revision ${latest.number} has failed, and is not rolled back, because ${cause}. Correct the spec, or approve the rollback to revision ${target.number} with:`,
+    message: `Revision ${latest.number} has failed, and is not rolled back, because ${cause}. Correct the spec, set the annotation chartwright.io/retry to try again, or approve the rollback to revision ${target.number} with:`,
     approval: { pending: { token, objects: [], goesBackPast: past }, command: approvalCommandOf(input, token) },
     stalled: isLasting,
     until: isLasting ? undefined : deadline,

@@ -1,7 +1,7 @@
 import type { Failure } from '../../api/status.ts';
 import { canonicalJson, digestOf } from '../../formats/json.ts';
 import { parseRange } from '../../formats/version-range.ts';
-import { lastGoodOf } from '../../helm/history.ts';
+import { lastGoodOf, unrevertedFailureOf } from '../../helm/history.ts';
 import type { Inputs } from '../../helm/revision.ts';
 import { sourceDigestOf, waitForChart, type ChartSelection } from '../../release/chart-selection.ts';
 import { earlierDesiredOf, keptValuesOf, type Desired } from '../../release/desired.ts';
@@ -132,6 +132,9 @@ function desiredUnder(
     ? keep.inputs.chart !== selection.inputs?.chart
     : pin !== undefined && !parseRange(pin)?.includes(keep.inputs.chartVersion);
   if (isPinnedAway) return { desired: newest };
+  // Deploying what it keeps would be a rollback, without regard to what holds or forbids one.
+  const failed = unrevertedFailureOf(facts.history);
+  if (failed && targetKeyOf(failed) !== targetKeyOf(keep.inputs)) return { desired: { wait: keep.wait } };
 
   const values = keptValuesOf(watchInputs, keep.inputs);
   const hasSameRules = !values || canonicalJson(values.rules) === canonicalJson(next.values.rules);
