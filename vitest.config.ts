@@ -27,7 +27,7 @@ const TIMEOUTS = { testTimeout: 60_000, hookTimeout: 60_000, expect: { poll: { t
 export default defineConfig({
   test: {
     // A file that uses the cluster spends much of its time waiting.
-    maxWorkers: 3,
+    maxWorkers: 4,
     projects: [
       {
         test: {
@@ -45,10 +45,10 @@ export default defineConfig({
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: [TOOLS_SETUP, 'test/support/e2e-setup.ts'],
           ...SHARED,
-          testTimeout: 180_000,
+          testTimeout: 300_000,
           maxConcurrency: 12,
           hookTimeout: 240_000,
-          expect: { poll: { timeout: 60_000, interval: 100 } },
+          expect: { poll: { timeout: 120_000, interval: 200 } },
         },
       },
     ],

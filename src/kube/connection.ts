@@ -3,7 +3,8 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import path from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node';
+// The package's index would load a class for every kind.
+import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { parse } from 'yaml';
 import { messageOf } from '../formats/errors.ts';
 

@@ -62,14 +62,16 @@ const compiledPatterns = new WeakMap<Schema, RE2JS | string>();
 
 const DOMAIN = String.raw`([a-z0-9\x{a1}-\x{ffff}]+(-[a-z0-9\x{a1}-\x{ffff}]+)*\.)+[a-z\x{a1}-\x{ffff}]{2,}`;
 const IPV4 = String.raw`([1-9]\d?|1\d\d|2[01]\d|22[0-3])(\.(1?\d\d?|2[0-4]\d|25[0-5])){2}\.([1-9]\d?|1\d\d|2[0-4]\d|25[0-4])`;
-const WEB_URL = RE2JS.compile(String.raw`(?i)^(https?|ftp)://(\S+@)?(${IPV4}|${DOMAIN})(:\d{2,5})?(/\S*)?$`);
+const WEB_URL = String.raw`(?i)^(https?|ftp)://(\S+@)?(${IPV4}|${DOMAIN})(:\d{2,5})?(/\S*)?$`;
+/** Compiled when it is first needed, since that would take a sixth of every command's start. */
+let webUrl: RE2JS | undefined;
 const PRIVATE_URL = /^\w+:\/\/([^/]*@)?(10|127|169\.254|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+){2,3}(:\d+)?(\/|$)/;
 const MAX_REGEX_LENGTH = 2048;
 
 const FORMAT_CHECKS: Record<string, (text: string) => boolean> = {
   ...format,
   // Of the library's checks, only this one backtracks without bound.
-  url: (text) => WEB_URL.test(text) && !PRIVATE_URL.test(text) && !/\s/.test(text),
+  url: (text) => (webUrl ??= RE2JS.compile(WEB_URL)).test(text) && !PRIVATE_URL.test(text) && !/\s/.test(text),
   // This check compiles the text, which is slow for a long one and for each Unicode property.
   regex: (text) => text.length <= MAX_REGEX_LENGTH && !!format.regex?.(text.replace(/\\p\{[\w=]+\}/gi, '\\w')),
 };

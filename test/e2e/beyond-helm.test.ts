@@ -62,7 +62,7 @@ describe.concurrent.for([
       },
     });
     for (const kind of ['Deployment', 'StatefulSet']) await fixture.patch(kind, 'scaled', { spec: { replicas: 2 } });
-    await fixture.patch('ConfigMap', 'scaled', { data: { greeting: 'theirs' } });
+    await fixture.cluster.kubectl(['patch', '-n', fixture.namespace, 'cm/scaled', '-p', 'data: { greeting: theirs }']);
     const state = async () => [
       (await fixture.get('Deployment', 'scaled')).spec.replicas,
       (await fixture.get('StatefulSet', 'scaled')).spec.replicas,

@@ -44,11 +44,9 @@ test.concurrent.each(FORMATS)(
     const before = await identitiesIn(installation);
 
     const helm = recordingHelm();
-    const operator = await installation.start({ helm: helm.binary, args: ['--reconcile-period', '500ms'] });
+    const operator = await installation.start({ helm: helm.binary, args: ['--reconcile-period', '1s'] });
     // A halt is known only once the repository's chart has been fetched.
-    await until(async () => (await countOf(operator, 'chartwright_rollout_halted', '"halted-a"')) === 1, {
-      timeout: 30_000,
-    });
+    await until(async () => (await countOf(operator, 'chartwright_rollout_halted', '"halted-a"')) === 1);
     await afterReconciles(
       operator,
       restored.map(({ kind, metadata }) => ({ kind, ...metadata })),
@@ -75,14 +73,11 @@ test.concurrent(
     const operator = await playScenario(installation);
 
     const stored = new Map(FORMATS.map((format) => [format, storedStateOf(format)]));
-    const resources = await eventually(
-      async () => {
-        const state = await readState(installation);
-        for (const format of FORMATS) expectSameState(state, stored.get(format), format);
-        return state.resources;
-      },
-      { timeout: 20_000 },
-    );
+    const resources = await eventually(async () => {
+      const state = await readState(installation);
+      for (const format of FORMATS) expectSameState(state, stored.get(format), format);
+      return state.resources;
+    });
 
     const offered = (name) => FORMATS.flatMap((format) => format.read(`offered/${name}.yaml`));
     expect(missingFrom(metricsIn(await operator.metrics()), offered('metrics'))).toEqual([]);
@@ -262,7 +257,8 @@ async function identitiesIn({ list, format }) {
   const identities = {};
   for (const kind of ['Secret', 'ConfigMap', CLAIM, 'Deployment', 'StatefulSet', 'Job', 'Pod']) {
     for (const object of await list(kind)) {
-      if (kind === 'Secret' && mayBeAdded(object)) continue;
+      // A watch's stored values make way for those that include its rules, unless a release still keeps them.
+      if (kind === 'Secret' && (mayBeAdded(object) || object.metadata.name.startsWith('chartwright-values-'))) continue;
       const key = `${kind} ${object.metadata.name}`;
       identities[key] = identityOf(kind, object, { mayBePatched: patched.includes(key) });
     }
@@ -274,8 +270,9 @@ function identityOf(kind, { metadata, spec, data }, { mayBePatched }) {
   const { uid, generation, labels, resourceVersion, ownerReferences, deletionTimestamp } = metadata;
   const { 'chartwright.io/rules': rules, 'app.kubernetes.io/managed-by': manager, ...others } = labels ?? {};
   const common = { uid, generation, labels, deletionTimestamp };
-  // A release record gets one more label, for the part of its watch revision that it lacks.
-  if (labels?.owner === 'helm') return { ...common, labels: others, ownerReferences, data };
+  // A release record gets one more label, for the part of its watch revision that it lacks. An empty one counts as absent.
+  const nonEmpty = Object.entries(others).filter(([, value]) => value !== '');
+  if (labels?.owner === 'helm') return { ...common, labels: Object.fromEntries(nonEmpty), ownerReferences, data };
   if (mayBePatched) return { ...common, labels: others, spec, data };
   // A call of the status function rewrites this Secret, but must leave the other answer as it is.
   if (data?.['answers.json'])
@@ -289,13 +286,11 @@ function identityOf(kind, { metadata, spec, data }, { mayBePatched }) {
 function expectSameState(state, released, format) {
   // These differ between two runs: times, the namespace, and digests that cover a UID or the repository's port.
   const times = ['time', 'lastTransitionTime', 'startTime', 'completionTime', 'lastSuccessTime'];
-  const varying = [...times, 'namespace', 'attempt', 'message', 'token'];
+  // A rollout's `target` now covers more of the watch. The test that opens the stored state shows that a halt stays.
+  const varying = [...times, 'namespace', 'attempt', 'message', 'token', 'target'];
   const varyingLabels = ['modifiedAt', 'chartwright.io/runner', 'chartwright.io/source'];
   // Each format has its own chart and API group. The test that opens its stored state checks the digests of those.
-  if (format !== NEWEST) {
-    varying.push('target');
-    varyingLabels.push('chartwright.io/chart', 'chartwright.io/owner');
-  }
+  if (format !== NEWEST) varyingLabels.push('chartwright.io/chart', 'chartwright.io/owner');
 
   const ofFormat = ({ metadata }) =>
     format === NEWEST || format.kinds.includes(metadata.labels['chartwright.io/owner-kind']);

@@ -99,9 +99,7 @@ describe.concurrent('deleting a resource', () => {
     const spec = { hooks: { 'pre-delete': 'Succeed' }, extraObjects: [clusterRole(namespace)] };
     await (await fixture.apply('doomed', spec, { namespace })).ready(1);
     await fixture.cluster.client.delete(`/api/v1/namespaces/${namespace}`);
-    await until(async () => !(await fixture.cluster.client.get(`/api/v1/namespaces/${namespace}`)), {
-      timeout: 120_000,
-    });
+    await until(async () => !(await fixture.cluster.client.get(`/api/v1/namespaces/${namespace}`)));
     expect(await fixture.get('ClusterRole', namespace)).toBeUndefined();
   });
 

@@ -100,7 +100,7 @@ test.concurrent(
       { apiGroups: [''], resources: ['configmaps'], verbs: ['get', 'patch', 'delete'] },
     ]);
     const kubeconfig = await fixture.cluster.kubeconfigFor(fixture.namespace, 'operator');
-    const operator = await fixture.start({ kubeconfig, args: ['--reconcile-period', '200ms'] });
+    const operator = await fixture.start({ kubeconfig, args: ['--reconcile-period', '1s'] });
     const app = await fixture.apply('denied');
     expect(await app.shows('ReleaseFailed', 'InstallError')).toContain('cannot create resource "configmaps"');
     expect(conditionOf(await app.get(), 'Stalled')).toBeUndefined();

@@ -51,6 +51,6 @@ async function startSandbox(options, onTestFinished) {
   });
   let output = '';
   sandbox.all.on('data', (chunk) => (output += chunk));
-  await eventually(() => expect(output).toContain('Ctrl-C stops'), { timeout: 120_000 });
+  await eventually(() => expect(output).toContain('Ctrl-C stops'));
   return output.match(/^ {2}export .*$/gm);
 }

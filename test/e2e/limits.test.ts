@@ -34,7 +34,7 @@ test('a template that never ends is stopped at the timeout, and is not tried aga
   expect(await app.revisions()).toEqual([]);
 
   await operator.stop();
-  const next = await fixture.start({ args: ['--reconcile-period', '300ms'] });
+  const next = await fixture.start({ args: ['--reconcile-period', '1s'] });
   await afterReconciles(next, app);
   expect(await countOf(next, 'chartwright_actions_total')).toBe(0);
 });

@@ -192,7 +192,7 @@ test.concurrent('a halted rollout does not take a failed release back while its 
   await Promise.all([a.ready(1), b.ready(1)]);
   await fixture.publish('1.1.0', { migrates: true });
   await a.shows('Stalled', 'ApprovalRequired', /Revision 2 has failed, and is not rolled back.*retry/);
-  await a.shows('Ready', 'UpgradeError', /a-migration/);
+  await a.shows('ReleaseFailed', 'UpgradeError', /a-migration/);
   await b.shows('Waiting', 'RolloutHalted');
   await a.edit({ migration: null });
   await Promise.all([fixture.on(a, '1.1.0'), fixture.on(b, '1.1.0')]);
@@ -259,33 +259,37 @@ test.concurrent(
     const fixture = await databases(['1.0.0'], { chartVersion: '1.x', operations, rollout: { soak: '1h' } });
     await fixture.installRunCrd();
     await fixture.start();
-    const [a, b, c] = [
+    const [a, b, c, d] = [
       await fixture.apply('a', { jobOutcome: 'Hang' }),
-      await fixture.apply('b', { jobOutcome: 'Failed' }),
-      await fixture.apply('c', {}),
+      await fixture.apply('b', {}),
+      await fixture.apply('c', { jobOutcome: 'Failed' }),
+      await fixture.apply('d', {}),
     ];
-    await Promise.all([a, b, c].map((app) => app.ready(1)));
+    await Promise.all([a, b, c, d].map((app) => app.ready(1)));
     const hanging = await fixture.run('hanging', 'a', 'backup');
     await hanging.reaches('Running');
 
     await fixture.publish('1.1.0');
-    await b.shows('Ready', 'OperationFailed', /deployed, but migrate failed in the run/);
-    await c.shows('Waiting', 'RolloutHalted', /halted at App \S+\/b\./);
-    const failed = await fixture.triggered('after chartUpgrade');
-    await b.annotate({ retry: 'once more' });
-    const again = await fixture.triggered('after chartUpgrade', failed);
-    await again.reaches('Failed');
-    await Promise.all([failed.delete(), again.delete()]);
+    const passed = await fixture.triggered('after chartUpgrade');
+    await passed.reaches('Succeeded');
     await fixture.on(b, '1.1.0');
     await c.shows('Waiting', 'RolloutWaiting');
-
     await fixture.steerPods('app=b', 'CrashLoopBackOff');
     await c.shows('Waiting', 'RolloutHalted');
     await b.waitFor(({ status }) => status.rollout?.state === 'Failed');
     expect([await b.revisions(), await c.revisions()]).toEqual([['1 superseded', '2 deployed'], ['1 deployed']]);
     await fixture.editWatch({ rollout: { soak: '1s' } });
     await fixture.steerPods('app=b', null);
-    await fixture.on(c, '1.1.0');
+
+    await c.shows('Ready', 'OperationFailed', /deployed, but migrate failed in the run/);
+    await d.shows('Waiting', 'RolloutHalted', /halted at App \S+\/c\./);
+    const failed = await fixture.triggered('after chartUpgrade', passed);
+    await c.annotate({ retry: 'once more' });
+    const again = await fixture.triggered('after chartUpgrade', passed, failed);
+    await again.reaches('Failed');
+    expect(await d.revisions()).toEqual(['1 deployed']);
+    await Promise.all([failed.delete(), again.delete()]);
+    await fixture.on(d, '1.1.0');
     expect(await a.revisions()).toEqual(['1 deployed']);
   },
 );

@@ -6,7 +6,7 @@ import { eventually, tempFolder, tools, until } from '../support/tools.ts';
 const BACKUP = { params: JOB_PARAMS, steps: [APPLY_JOB] };
 const RESTORE = { params: JOB_PARAMS, steps: [SCALE_DOWN, APPLY_JOB] };
 const WORKLOAD = { workload: true, replicas: 2 };
-const OFTEN = { args: ['--reconcile-period', '200ms'] };
+const OFTEN = { args: ['--reconcile-period', '1s'] };
 
 test.concurrent.for(['helm3', 'helm4'])(
   'a step sees the deployed release, and its Job gives the result (%s)',

@@ -22,7 +22,7 @@ describe.concurrent.for(['helm3', 'helm4'])('release records under %s', (helm) =
     proxy.onRequest = ({ pathname }, _, { headers }) => {
       if (headers['user-agent'] === 'chartwright' && pathname.endsWith(recordName('printed', 1))) reads++;
     };
-    const options = { helm: tools[helm], kubeconfig: proxy.kubeconfig, args: ['--reconcile-period', '200ms'] };
+    const options = { helm: tools[helm], kubeconfig: proxy.kubeconfig, args: ['--reconcile-period', '1s'] };
     const first = await own.start(options);
     const app = await own.apply('printed', { greeting: 'grüß <dich> & "euch"' });
     await app.ready(1);
@@ -184,7 +184,7 @@ test.concurrent('with serverSideApply, an install creates missing CRDs and leave
 
 test.concurrent('rollback-to a revision that was itself a rollback makes one revision and stays there', async () => {
   const fixture = await project({ App: { maxHistory: 4 } });
-  const operator = await fixture.start({ args: ['--reconcile-period', '300ms'] });
+  const operator = await fixture.start({ args: ['--reconcile-period', '1s'] });
   const app = await fixture.apply('app');
   await app.ready(1);
   await app.edit({ port: 99999 });

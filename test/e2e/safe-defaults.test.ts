@@ -398,7 +398,7 @@ test.concurrent(
     const [shared, earlier] = [await fixture.cluster.namespace(), await fixture.cluster.namespace()];
     await writeFile(path.join(fixture.chart, 'templates/text.yaml'), TEMPLATE);
     await fixture.writeWatches({ App: { defaultValues: { shared } } });
-    const operator = await fixture.start({ args: ['--reconcile-period=200ms'] });
+    const operator = await fixture.start({ args: ['--reconcile-period=1s'] });
     const app = await fixture.apply('app', only(configMap('own', { namespace: earlier })));
     await app.shows('Ready', 'ChangeRefused', new RegExp(earlier));
     await afterReconciles(operator, app);
@@ -425,9 +425,7 @@ test.concurrent('removing the finalizer by hand loses no data', async () => {
   await app.patch({ metadata: { finalizers: [] } });
   await app.delete();
   // The garbage collector learns of a new kind only every 30 s.
-  await until(async () => !(await fixture.get('ConfigMap', 'db')) && !(await fixture.get('Service', 'db')), {
-    timeout: 120_000,
-  });
+  await until(async () => !(await fixture.get('ConfigMap', 'db')) && !(await fixture.get('Service', 'db')));
   await Promise.all([
     liveUid(fixture, CLAIM, 'db'),
     liveUid(fixture, CLAIM, 'data-db-0'),

@@ -22,7 +22,7 @@ function startSandbox(args, { cwd } = {}) {
   child.stdout.on('data', (chunk) => (output += chunk));
   return {
     child,
-    waitForOutput: (text) => eventually(() => expect(output).toContain(text), { timeout: 120_000 }),
+    waitForOutput: (text) => eventually(() => expect(output).toContain(text)),
     /** Runs a command in a shell that has the `export` lines which the sandbox printed. */
     async runWithExports(command) {
       const exports = output.match(/^ {2}export .*$/gm);

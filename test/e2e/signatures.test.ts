@@ -13,7 +13,7 @@ const untilRefused = (operator, pattern) => until(() => operator.logs.some(({ ms
 async function starterFor(fixture) {
   await fixture.grant('operator', [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }]);
   const kubeconfig = await fixture.cluster.kubeconfigFor(fixture.namespace, 'operator');
-  return () => fixture.start({ kubeconfig, args: ['--reconcile-period', '300ms'] });
+  return () => fixture.start({ kubeconfig, args: ['--reconcile-period', '1s'] });
 }
 
 describe.skipIf(gpgMissing)('provenance files', () => {

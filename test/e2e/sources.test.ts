@@ -20,7 +20,7 @@ test.concurrent(
   "a pinned version must be in the watch's range, and only an edit of the watch causes a downgrade",
   async () => {
     const { fixture, watch, repository } = await projectWithRepository('1.0.0', '1.1.0', '2.0.0');
-    const operator = await fixture.start({ args: ['--reconcile-period', '200ms'] });
+    const operator = await fixture.start({ args: ['--reconcile-period', '1s'] });
     const unpinned = await fixture.apply('unpinned');
     const pinned = await fixture.apply('pinned', {}, { annotations: { 'chart-version': '1.0.0' } });
     expect([versionOf(await unpinned.ready(1)), versionOf(await pinned.ready(1))]).toEqual(['1.1.0', '1.0.0']);

@@ -104,6 +104,6 @@ test.concurrent(
     await ownFixture.delete('RoleBinding', binding.metadata.name);
     await ownFixture.cluster.client.delete(`/api/v1/namespaces/${ownFixture.namespace}`);
     const isGone = async () => !(await ownFixture.cluster.client.get(`/api/v1/namespaces/${ownFixture.namespace}`));
-    await until(isGone, { timeout: 120_000 });
+    await until(isGone);
   },
 );

@@ -36,6 +36,7 @@ beforeAll(async () => {
     'templates/secret.yaml': when('secret', SECRET),
     'templates/claim.yaml': claim('-data'),
     'templates/budget.yaml': when('budget', `${head('policy/v1', 'PodDisruptionBudget')}\nspec: { maxUnavailable: 1 }`),
+    'templates/old.yaml': when('old', head('v1', 'Secret', '-old')),
     'templates/check.yaml': when('broken', '{{ fail "broken is not supported" }}'),
   };
   for (const [name, text] of Object.entries(files)) original.write(`operator/helm-charts/app/${name}`, text);
@@ -76,28 +77,38 @@ async function runTest(repository, ...args) {
   return result;
 }
 
-test.concurrent('one run names a hold, a changed Secret and a missing permission, each with its sample', async () => {
-  const repository = await committed({
-    fine: { secret: true },
-    held: { claim: true },
-    drawn: { secret: true, drawn: true },
-    pruned: { budget: true },
-  });
-  repository.write(`${TEMPLATES}/claim.yaml`, claim('-renamed'));
-  rmSync(repository.at(`${TEMPLATES}/budget.yaml`));
-  await projectIn(repository).run('generate', '--prune');
+test.concurrent(
+  'one run names a hold, a changed Secret, a lost value and a missing permission, each with its sample',
+  async () => {
+    const repository = await committed({
+      fine: { secret: true },
+      held: { claim: true },
+      drawn: { secret: true, drawn: true },
+      pruned: { budget: true },
+      lost: { old: true },
+    });
+    rmSync(repository.at(`${TEMPLATES}/old.yaml`));
+    repository.write(`${TEMPLATES}/claim.yaml`, claim('-renamed'));
+    rmSync(repository.at(`${TEMPLATES}/budget.yaml`));
+    repository.edit('operator/watches.yaml', (text) => `${text}  upgrades: [{ to: 2.0.0, moves: { budget: null } }]\n`);
+    repository.edit('operator/helm-charts/app/Chart.yaml', (text) => text.replace('1.0.0', '2.0.0'));
+    await projectIn(repository).run('generate', '--prune');
 
-  const { exitCode, stderr } = await runTest(repository, '--from=HEAD');
-  expect(stderr).toMatch(/^ {2}App held: .*ApprovalRequired .*PersistentVolumeClaim held-data/m);
-  expect(stderr).toMatch(/^ {2}App drawn: the upgrade changed the key password of the Secret drawn/m);
-  expect(stderr).toMatch(/^ {2}App pruned: .*poddisruptionbudgets.* is forbidden/m);
-  expect(stderr).not.toMatch(/App fine|key (session|kept)|not ready after/);
-  expect(exitCode).toBe(1);
-});
+    const { exitCode, stderr } = await runTest(repository, '--from=HEAD');
+    expect(stderr).toMatch(/^ {2}App held: .*ApprovalRequired .*PersistentVolumeClaim held-data/m);
+    expect(stderr).toMatch(/^ {2}App drawn: the upgrade changed the key password of the Secret drawn/m);
+    expect(stderr).toMatch(/^ {2}App lost: .*ValuesWouldBeLost .*an effect: old/m);
+    expect(stderr).toMatch(/^ {2}App pruned: .*poddisruptionbudgets.* is forbidden/m);
+    expect(stderr).not.toMatch(/App fine|key (session|kept)|not ready after/);
+    expect(exitCode).toBe(1);
+  },
+);
 
 test.concurrent('a good upgrade passes, with samples that are new, removed or refused', async () => {
   const repository = await committed({ removed: { secret: true, budget: true } });
   rmSync(repository.at(`${TEMPLATES}/budget.yaml`));
+  repository.edit('operator/watches.yaml', (text) => `${text}  upgrades: [{ to: 2.0.0, moves: { budget: null } }]\n`);
+  repository.edit('operator/helm-charts/app/Chart.yaml', (text) => text.replace('1.0.0', '2.0.0'));
   rmSync(repository.at(`${SAMPLES}/removed.yaml`));
   repository.write(`${SAMPLES}/new.yaml`, app('new', { claim: true }));
   repository.write(

@@ -123,7 +123,9 @@ describe.skipIf(!hasPromtool && !process.env.CI)('with promtool on PATH', () => 
   /** Has Prometheus evaluate queries on an hour of real scrapes, in which each counter grows by its value a minute. */
   async function expectCounts(state, counts) {
     const scrape = await metricsOf(() => state).scrape();
-    const input_series = [...scrape.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(([, name, labels = '', value]) => ({
+    // Prometheus renames a label that the target has too.
+    const renamed = scrape.replaceAll(/(?<=[{,])namespace=/g, 'exported_namespace=');
+    const input_series = [...renamed.matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(([, name, labels = '', value]) => ({
       series: `${name}{namespace="system",job="operator",instance="pod",${labels}}`,
       values: /_(total|bucket|sum|count)$/.test(name) ? `0+${value}x60` : `${value}+0x60`,
     }));

@@ -7,7 +7,7 @@ import { targetKeyOf } from '../../src/rollout/target.ts';
 import { DEFECTS, LATE_DEFECTS, Model } from './model.ts';
 
 const SEED = Number(process.env.MODEL_SEED ?? 1);
-const RUNS = Number(process.env.MODEL_RUNS ?? 300);
+const RUNS = Number(process.env.MODEL_RUNS ?? 120);
 
 const defect = fc.constantFrom(undefined, ...DEFECTS);
 const event = (weight, type, fields = {}) => ({

@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { inject } from 'vitest';
 import { clientFor, ControlPlane } from '../../src/sandbox/control-plane.ts';
 import { kubeconfigText } from '../../src/sandbox/layout.ts';
-import { afterFile, tempFolder, tools, until } from './tools.ts';
+import { afterFile, stopLater, tempFolder, tools, until } from './tools.ts';
 
 /** Returns the control plane that all test files share. A test must keep to its own namespaces and API groups. */
 export function sharedCluster() {
@@ -13,11 +13,11 @@ export function sharedCluster() {
 }
 
 /**
- * Starts a separate control plane that a test may break or restart. It is stopped after the test file at the latest.
+ * Starts a separate control plane that a test may break or restart. It is stopped after the test or its file.
  */
 export async function ownCluster({ audit = false } = {}) {
   const plane = await ControlPlane.start({ servers: inject('servers'), audit });
-  afterFile(() => plane.stop());
+  stopLater(() => plane.stop());
   return {
     ...accessTo(plane.layout),
     stopApiServer: () => plane.stopApiServer(),

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { freePort, LOOPBACK } from '../../src/sandbox/ports.ts';
-import { afterFile, tempFolder, tools, until } from './tools.ts';
+import { stopLater, tempFolder, tools, until } from './tools.ts';
 
 const QUOTED_LOG_LINES = 40;
 
@@ -16,7 +16,7 @@ export function printLogsIfFailed({ task }) {
   }
 }
 
-/** Starts `chartwright run` as a separate process, which is stopped after the test file at the latest. */
+/** Starts `chartwright run` as a separate process, which is stopped after the test or its file. */
 export async function startOperator({ cluster, watchesFile, args = [], env, helm, cwd, kubeconfig, ready = true }) {
   const probeAddress = `${LOOPBACK}:${await freePort()}`;
   const metricsAddress = `${LOOPBACK}:${await freePort()}`;
@@ -62,7 +62,7 @@ export async function startOperator({ cluster, watchesFile, args = [], env, helm
   };
   void exited.then(() => (operator.running = false));
   recent.add(operator);
-  afterFile(() => end(operator));
+  stopLater(() => end(operator));
   if (ready) await untilReady(operator);
   return operator;
 }

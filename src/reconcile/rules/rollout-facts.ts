@@ -47,7 +47,7 @@ export function participationOf(known: Facts, state: ResourceState, error?: Read
     retry: annotations.retry,
     failure: state.failures.rolloutFailure,
     trial: watch.rollout && trialOf(known, watch.rollout.soak),
-    hasFailedLate: status.rollout?.state === 'Failed',
+    hasFailedLate: hasFailedLate(status),
   };
   const facts = withWindow(basics, { ...known, target });
   const waves = watch.rollout?.waves ?? [];
@@ -83,7 +83,7 @@ function trialOf(facts: Facts, soak: number): ReleaseFacts['trial'] {
   if (!revision?.isFromRollout) return stopped;
 
   // A release that has counted as failed must first stay healthy again, since one that keeps restarting is so at times.
-  const unlessFailed = (state: Trial): Trial => (status.rollout?.state === 'Failed' ? 'failing' : state);
+  const unlessFailed = (state: Trial): Trial => (hasFailedLate(status) ? 'failing' : state);
   if (!live) return { state: unlessFailed('unhealthy') };
   const problems = workloadProblemsOf(live);
   const available = findCondition(status, 'Available');
@@ -102,6 +102,11 @@ function trialOf(facts: Facts, soak: number): ReleaseFacts['trial'] {
   const isFailing =
     problems.some(({ pods, hasFailed }) => hasFailed || pods === 'restarting') || now >= since + watch.timeout;
   return isFailing ? { state: 'failing' } : { state: unlessFailed('unhealthy'), until: since + watch.timeout };
+}
+
+/** `rolloutFailure` is that of an upgrade or its health check, which is over once another try has passed. */
+function hasFailedLate({ rollout, rolloutFailure }: Facts['status']): boolean {
+  return rollout?.state === 'Failed' && !rolloutFailure;
 }
 
 /** The maintenance window delays only a change of the chart or the watch, and only to a release that is installed. */
