@@ -8,7 +8,13 @@ import type { Resource } from '../release/resource.ts';
 /** The reason of a Waiting condition that stands in status until a restarted operator has decided about the resource. */
 export const RESTARTED = 'OperatorRestarted';
 const BLOCKED_MS = 10_000;
-const UNDER_WAY: string[] = ['Installing', 'Upgrading', 'RollingBack', 'OperationRunning', 'UpgradeStopped'] satisfies Reason[];
+const UNDER_WAY: string[] = [
+  'Installing',
+  'Upgrading',
+  'RollingBack',
+  'OperationRunning',
+  'UpgradeStopped',
+] satisfies Reason[];
 const FORBIDDEN = /is forbidden: User "|attempting to grant RBAC permissions/;
 
 export type SampleState =
