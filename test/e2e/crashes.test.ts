@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import { countOf, project } from '../support/project.ts';
-import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
+import { afterFile, cases, tempFolder, tools, until } from '../support/tools.ts';
 
 const HOOK_TYPES = [
   'pre-install',
@@ -26,7 +26,7 @@ function helmProcessesIn(folder) {
   });
 }
 
-test.concurrent.each(['helm3', 'helm4'])(
+test.concurrent.each(cases(['helm4'], ['helm3']))(
   'under %s, a restarted operator recovers every release after kill -9 during each type of hook',
   async (helm) => {
     const fixture = await project({ App: { retries: 0, timeout: '1h' } });

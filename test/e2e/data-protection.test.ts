@@ -14,7 +14,7 @@ import {
   statefulSet,
 } from '../support/data.ts';
 import { conditionOf, configMap, KEEP, project } from '../support/project.ts';
-import { eventually, tools, until } from '../support/tools.ts';
+import { cases, eventually, tools, until } from '../support/tools.ts';
 
 const WATCHES = {
   App: { dataProtection: 'keep', protectedKinds: ['secret'] },
@@ -30,7 +30,7 @@ const uidOf = (name) => liveUid(fixture, CLAIM, name);
 const metadataOf = async (name) => (await fixture.get(CLAIM, name)).metadata;
 const only = (...extraObjects) => ({ extraObjects });
 
-describe.for(['helm3', 'helm4'])('under %s', (helm) => {
+describe.for(cases(['helm4'], ['helm3']))('under %s', (helm) => {
   beforeAll(async () => {
     fixture = await project(WATCHES);
     const operator = await fixture.start({ helm: tools[helm], env: { WATCH_NAMESPACE: fixture.namespace } });

@@ -7,7 +7,7 @@ import { statefulSet } from '../support/data.ts';
 import { configMap, project, WORKBENCH } from '../support/project.ts';
 import { REGISTRY_LOGIN, registryMissing, startRegistry } from '../support/registry.ts';
 import { startRepository } from '../support/repository.ts';
-import { tempFolder, tools } from '../support/tools.ts';
+import { cases, tempFolder, tools } from '../support/tools.ts';
 
 const VALUE_SOURCES = { secretRefs: ['password', 'greeting', 'refuse'], allowValuesFrom: true };
 
@@ -127,7 +127,7 @@ test.concurrent(
   },
 );
 
-test.concurrent.each(['helm3', 'helm4'])(
+test.concurrent.each(cases(['helm4'], ['helm3']))(
   'diff predicts what kubectl apply and the operator then do, under %s',
   async (helm) => {
     const name = `merged-${helm}`;

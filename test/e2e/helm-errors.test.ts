@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { LOOPBACK } from '../../src/sandbox/ports.ts';
 import { conditionOf, configMap, project } from '../support/project.ts';
 import { writeFiles } from '../support/repository.ts';
-import { tools, until } from '../support/tools.ts';
+import { cases, tools, until } from '../support/tools.ts';
 
 const ADMISSION = '/apis/admissionregistration.k8s.io/v1';
 const FAULTY_TEMPLATE = `
@@ -14,11 +14,15 @@ const FAULTY_TEMPLATE = `
 {{- if .Values.badTpl }}{{ tpl "{{ nosuchfunction }}" . }}{{ end }}
 `;
 
-describe.concurrent.for([
-  ['helm3', false],
-  ['helm4', false],
-  ['helm4', true],
-])('the errors of %s, with serverSideApply %s', ([helm, serverSideApply]) => {
+describe.concurrent.for(
+  cases(
+    [
+      ['helm3', false],
+      ['helm4', true],
+    ],
+    [['helm4', false]],
+  ),
+)('the errors of %s, with serverSideApply %s', ([helm, serverSideApply]) => {
   let fixture;
   beforeAll(async () => {
     const watch = { serverSideApply };

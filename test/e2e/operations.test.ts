@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { APPLY_JOB, JOB_PARAMS, operationsProject, SCALE_DOWN } from '../support/operations.ts';
 import { afterReconciles, ALL_VERBS, conditionOf, countOf } from '../support/project.ts';
-import { eventually, tempFolder, tools, until } from '../support/tools.ts';
+import { cases, eventually, tempFolder, tools, until } from '../support/tools.ts';
 
 const BACKUP = { params: JOB_PARAMS, steps: [APPLY_JOB] };
 const RESTORE = { params: JOB_PARAMS, steps: [SCALE_DOWN, APPLY_JOB] };
 const WORKLOAD = { workload: true, replicas: 2 };
 const OFTEN = { args: ['--reconcile-period', '1s'] };
 
-test.concurrent.for(['helm3', 'helm4'])(
+test.concurrent.for(cases(['helm4'], ['helm3']))(
   'a step sees the deployed release, and its Job gives the result (%s)',
   async (helm) => {
     const fixture = await operationsProject({ backup: BACKUP });

@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { testChart } from '../support/generated-project.ts';
-import { tempFolder } from '../support/tools.ts';
+import { cases, tempFolder } from '../support/tools.ts';
 
 const PACKAGED = ['package.json', 'package-lock.json', '.gitignore', 'scripts', 'src', 'docs', 'watches.schema.json'];
 /** The environment without the variables that `npm test` passes down, because they describe this checkout. */
@@ -40,38 +40,40 @@ async function packed() {
   return path.join(source, `chartwright-${manifest.version}.tgz`);
 }
 
-test.each([
-  ['a git URL', async () => `git+file://${source}`],
-  ['npm pack', packed],
-])('after an install from %s, the init and sandbox commands deploy a chart', async (_, locate) => {
-  const [prefix, project] = [tempFolder(), tempFolder()];
-  await run(
-    prefix,
-    'npm',
-    'install',
-    '--prefix',
-    prefix,
-    '--prefer-offline',
-    '--no-audit',
-    '--no-fund',
-    await locate(),
-  );
-  const chartwright = (...args) => run(project, path.join(prefix, 'node_modules/.bin/chartwright'), ...args);
+test.each(cases([['npm pack', packed]], [['a git URL', async () => `git+file://${source}`]]))(
+  'after an install from %s, the init and sandbox commands deploy a chart',
+  async (_, locate) => {
+    const [prefix, project] = [tempFolder(), tempFolder()];
+    await run(
+      prefix,
+      'npm',
+      'install',
+      '--prefix',
+      prefix,
+      '--prefer-offline',
+      '--no-audit',
+      '--no-fund',
+      await locate(),
+    );
+    const chartwright = (...args) => run(project, path.join(prefix, 'node_modules/.bin/chartwright'), ...args);
 
-  expect(await chartwright('--version')).toBe(manifest.version);
-  expect(await chartwright('--help')).toMatch(/Examples:\n +chartwright init/);
-  const steps = await chartwright('init', '--helm-chart', testChart('sprawling'));
-  expect(await chartwright('sandbox', '--once')).toContain('Sprawling sprawling-sample: Deployed at revision 1, Ready');
+    expect(await chartwright('--version')).toBe(manifest.version);
+    expect(await chartwright('--help')).toMatch(/Examples:\n +chartwright init/);
+    const steps = await chartwright('init', '--helm-chart', testChart('sprawling'));
+    expect(await chartwright('sandbox', '--once')).toContain(
+      'Sprawling sprawling-sample: Deployed at revision 1, Ready',
+    );
 
-  // Everything that the Dockerfile copies must be in the build context that init prints.
-  const context = /--build-context chartwright=(\S+)/.exec(steps)[1];
-  const copies = [
-    ...readFileSync(path.join(project, 'Dockerfile'), 'utf8').matchAll(/^COPY --from=chartwright (\S+)/gm),
-  ];
-  const names = [...copies.map(([, name]) => name), 'watches.schema.json'];
-  expect(names.filter((name) => existsSync(path.join(context, name)))).toEqual([
-    'package.json',
-    'dist',
-    'watches.schema.json',
-  ]);
-});
+    // Everything that the Dockerfile copies must be in the build context that init prints.
+    const context = /--build-context chartwright=(\S+)/.exec(steps)[1];
+    const copies = [
+      ...readFileSync(path.join(project, 'Dockerfile'), 'utf8').matchAll(/^COPY --from=chartwright (\S+)/gm),
+    ];
+    const names = [...copies.map(([, name]) => name), 'watches.schema.json'];
+    expect(names.filter((name) => existsSync(path.join(context, name)))).toEqual([
+      'package.json',
+      'dist',
+      'watches.schema.json',
+    ]);
+  },
+);

@@ -3,12 +3,12 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { startApiProxy } from '../support/api-proxy.ts';
 import { afterReconciles, conditionOf, configMap, crdFor, project } from '../support/project.ts';
 import { writeFiles } from '../support/repository.ts';
-import { eventually, tools, until } from '../support/tools.ts';
+import { cases, eventually, tools, until } from '../support/tools.ts';
 
 const recordName = (release, revision) => `sh.helm.release.v1.${release}.v${revision}`;
 const recordData = (text) => ({ data: { release: btoa(gzipSync(text).toString('base64')) } });
 
-describe.concurrent.for(['helm3', 'helm4'])('release records under %s', (helm) => {
+describe.concurrent.for(cases(['helm4'], ['helm3']))('release records under %s', (helm) => {
   let fixture;
   beforeAll(async () => {
     fixture = await project({ App: {}, Short: { maxHistory: 3 } });

@@ -15,7 +15,7 @@ import {
 } from '../support/data.ts';
 import { APPLY_JOB, withRuns } from '../support/operations.ts';
 import { afterReconciles, clusterRole, configMap, countOf, objectsIn, project } from '../support/project.ts';
-import { tools, until } from '../support/tools.ts';
+import { cases, tools, until } from '../support/tools.ts';
 
 const only = (...extraObjects) => ({ extraObjects });
 const hook = (events, more?) => ({ annotations: { 'helm.sh/hook': events, ...more } });
@@ -29,11 +29,15 @@ const TEMPLATE = `{{ tpl (.Values.text | default "") . }}
 { apiVersion: v1, kind: ConfigMap, metadata: { name: {{ $.Release.Name }}, namespace: {{ . }} } }
 {{- end }}`;
 
-describe.for([
-  ['helm3', {}],
-  ['helm4', {}],
-  ['helm4', { serverSideApply: true }],
-])('under %s with %j', ([helm, watch]) => {
+describe.for(
+  cases(
+    [
+      ['helm3', {}],
+      ['helm4', { serverSideApply: true }],
+    ],
+    [['helm4', {}]],
+  ),
+)('under %s with %j', ([helm, watch]) => {
   let fixture;
   let operator;
   let elsewhere;

@@ -2,7 +2,7 @@
 // and annotations that they put on its objects.
 import { beforeAll, describe, expect, test } from 'vitest';
 import { conditionOf, objectsIn, project } from '../support/project.ts';
-import { tools, until } from '../support/tools.ts';
+import { cases, tools, until } from '../support/tools.ts';
 
 const SDK = 'helm.sdk.operatorframework.io/';
 const FINALIZER = `${SDK}uninstall-release`;
@@ -17,7 +17,7 @@ async function startProject(kinds, options?) {
   return { ...made, stop: () => operator.stop() };
 }
 
-describe.concurrent.each(['helm3', 'helm4'])('under %s', (helm) => {
+describe.concurrent.each(cases(['helm4'], ['helm3']))('under %s', (helm) => {
   let fixture;
   beforeAll(async () => {
     fixture = await startProject({ App: { retries: 0 } }, { helm: tools[helm] });

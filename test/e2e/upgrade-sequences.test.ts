@@ -6,7 +6,7 @@ import { configMap, project } from '../support/project.ts';
 import { tools } from '../support/tools.ts';
 
 const SEED = Number(process.env.SEQUENCE_SEED ?? 1);
-const SEQUENCES = Number(process.env.SEQUENCES ?? 2);
+const SEQUENCES = Number(process.env.SEQUENCES ?? 1);
 const KINDS = ['Secret', 'Service', 'Deployment', 'ConfigMap', 'ServiceAccount'];
 
 const FROM_FIELD = { valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: 'metadata.name' } } };
@@ -131,7 +131,7 @@ describe.concurrent.for([
   test.for(own)(
     `sequence %i of seed ${SEED} ends with the objects of a fresh install`,
     async ([index, first, steps, last]) => {
-      const [release, kind] = [`edited${index}`, index % 2 === 0 ? 'Bare' : 'App'];
+      const [release, kind] = [`edited${index}`, (index + mode) % 2 === 0 ? 'Bare' : 'App'];
       const app = await fixture.apply(release, specOf(release, first), { kind });
       const fresh = await fixture.apply(`fresh${index}`, specOf(`fresh${index}`, last), { kind });
       await app.ready();

@@ -70,3 +70,8 @@ export async function eventually(assertions, options?) {
   const { value } = await until(async () => ({ value: await assertions() }), options);
   return value;
 }
+
+/** The cases to run. Those that repeat a test under another Helm or another way to install run only with `ALL_CASES=1`. */
+export function cases(usual, more) {
+  return process.env.ALL_CASES ? [...usual, ...more] : usual;
+}
