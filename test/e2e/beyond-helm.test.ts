@@ -146,6 +146,16 @@ describe.concurrent.for([
     await app.edit({ extraObjects: [withMetadata(account, always)] });
     await app.ready(3);
     expect((await fixture.get('ServiceAccount', 'mover')).metadata).toMatchObject(always);
+
+    await app.edit({
+      extraObjects: [configMap('of-a-failure', always, { old: 'a' })],
+      hooks: { 'post-upgrade': 'Failed' },
+    });
+    await app.shows('Ready', 'UpgradeError', /rolled back/);
+    await app.edit({ extraObjects: [configMap('of-a-failure')], hooks: null });
+    await app.ready();
+    const { metadata, data } = await fixture.get('ConfigMap', 'of-a-failure');
+    expect([metadata.annotations['helm.sh/hook'], data]).toEqual([undefined, { a: 'b' }]);
   });
 });
 

@@ -8,7 +8,7 @@ import type { GuardedRelease } from '../../guard/guard.ts';
 import type { AcceptedRevision } from '../../guard/helm-access.ts';
 import { ownerOf } from '../../guard/owner.ts';
 import { ReleaseWriter } from '../../guard/writer.ts';
-import { lastGoodOf, lastOwnOf } from '../../helm/history.ts';
+import { hasSucceeded, lastGoodOf, lastOwnOf } from '../../helm/history.ts';
 import { expandedLabels } from '../../helm/revision.ts';
 import { ignoringRefusals } from '../../kube/api-error.ts';
 import type { KubeObject } from '../../kube/object.ts';
@@ -74,18 +74,25 @@ export async function acceptChange(
   };
 }
 
-/** The revisions since the last good one may each have set fields, and an object may have been a hook in any of them. */
+/**
+ * The revisions since the last good one may each have set fields, and an object may have been a hook in any of them. A
+ * rollback has undone the manifests of the failed revisions before it, but not their hooks.
+ */
 async function earlierObjectsOf(
   { context, observation: { history, live } }: ActionInput,
   before: Revisions['before'],
 ): Promise<Revisions['before']> {
-  const first = (lastOwnOf(history) ?? lastGoodOf(history))?.number ?? 0;
-  const revisions = history.filter(({ number }) => number >= first);
+  const good = (lastOwnOf(history) ?? lastGoodOf(history))?.number ?? 0;
+  const lastDeployed = history.findLast(
+    (each) => each.number <= good && each.origin !== 'rollback' && hasSucceeded(each),
+  );
+  const revisions = history.filter(({ number }) => number >= (lastDeployed?.number ?? 0));
   if (revisions.length === 1 && live?.deployed.hooks.length === 0) return before;
-  const objects = [];
+  const objects: KubeObject[] = [];
   for (const revision of revisions) {
     const record = await context.services.records.readIfPossible(revision);
-    objects.push(...(await withRefs(await objectsOfRecords(record ? [record] : []), releaseScopeOf(context))));
+    if (record)
+      objects.push(...(await objectsOfRecords([revision.number < good ? { ...record, manifest: '' } : record])));
   }
-  return objects;
+  return withRefs(objects, releaseScopeOf(context));
 }
