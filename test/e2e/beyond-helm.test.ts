@@ -164,7 +164,7 @@ describe.concurrent('with a second kind', () => {
   beforeAll(async () => {
     fixture = await project({ App: {} });
     late = `${fixture.namespace}-late`;
-    await fixture.writeWatches({ App: { allowNamespaces: [late], timeout: '3s' } });
+    await fixture.writeWatches({ App: { allowNamespaces: [late], timeout: '3s', retries: 0 } });
     await fixture.installCrd('Widget');
     const template = `{{- if and .Values.optional (.Capabilities.APIVersions.Has "${fixture.group}/v1/Gadget") }}
 { apiVersion: ${fixture.group}/v1, kind: Gadget, metadata: { name: optional } }
