@@ -1,8 +1,8 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { afterReconciles, conditionOf, project } from '../support/project.ts';
-import { eventually, tools, until } from '../support/tools.ts';
+import { cases, eventually, tools, until } from '../support/tools.ts';
 
-describe.each(['helm3', 'helm4'])('under %s', (helm) => {
+describe.each(cases(['helm4'], ['helm3']))('under %s', (helm) => {
   let fixture;
   beforeAll(async () => {
     fixture = await project({

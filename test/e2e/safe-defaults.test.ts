@@ -31,11 +31,11 @@ const TEMPLATE = `{{ tpl (.Values.text | default "") . }}
 
 describe.for(
   cases(
+    [['helm3', {}]],
     [
-      ['helm3', {}],
+      ['helm4', {}],
       ['helm4', { serverSideApply: true }],
     ],
-    [['helm4', {}]],
   ),
 )('under %s with %j', ([helm, watch]) => {
   let fixture;

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { startApiProxy } from '../support/api-proxy.ts';
 import { CLAIM, claim, DELETES_CLAIMS, liveUid, statefulSet } from '../support/data.ts';
 import { ALL_VERBS, conditionOf, project } from '../support/project.ts';
-import { eventually, tools, until } from '../support/tools.ts';
+import { cases, eventually, tools, until } from '../support/tools.ts';
 
 const HANG = { metadata: { annotations: { 'sandbox.chartwright.io/outcome': 'Hang' } } };
 const NO_HANG = { metadata: { annotations: { 'sandbox.chartwright.io/outcome': null } } };
@@ -17,106 +17,106 @@ const uidsOf = (fixture, name) =>
   );
 const capacityOf = async (fixture, name) => (await fixture.get(CLAIM, name)).status.capacity.storage;
 
-describe.concurrent.for([
-  ['helm3', {}],
-  ['helm4', { serverSideApply: true }],
-])('under %s with %j', ([helm, settings]) => {
-  let fixture;
-  beforeAll(async () => {
-    fixture = await project({ App: settings, Unrolled: { ...settings, rollbackOnFailure: false } });
-    await fixture.start({ helm: tools[helm] });
-  });
-
-  test('a larger claim template expands the claims without restarting a pod, and Ready waits for that', async () => {
-    const app = await fixture.apply('grown', set('grown'));
-    await app.ready(1);
-    const uids = await uidsOf(fixture, 'grown');
-    await fixture.patch(CLAIM, 'data-grown-1', HANG);
-    await app.edit(set('grown', { size: '5Gi', labels: { backup: 'daily' } }));
-    await app.shows('Ready', 'Progressing', /data-grown-1, which is being expanded from 1Gi to 5Gi/);
-    await fixture.patch(CLAIM, 'data-grown-1', NO_HANG);
-    await app.ready(2);
-    expect(await capacityOf(fixture, 'data-grown-1')).toBe('5Gi');
-    expect((await fixture.get(CLAIM, 'data-grown-0')).metadata.labels).toEqual({ set: 'grown', backup: 'daily' });
-
-    await app.edit(set('grown', { size: '5120Mi', annotations: { note: 'a' } }));
-    await app.ready(3);
-    const { labels, annotations } = (await fixture.get(CLAIM, 'data-grown-0')).metadata;
-    expect([labels, annotations.note]).toEqual([{ set: 'grown' }, 'a']);
-    expect(await uidsOf(fixture, 'grown')).toEqual(uids);
-    expect((await fixture.get('StatefulSet', 'grown')).spec).toMatchObject(DELETES_CLAIMS);
-
-    await app.edit(set('grown', { size: '2Gi' }));
-    await app.shows('Ready', 'ChangeRefused', /data-grown-0 cannot shrink from 5Gi to 2Gi/);
-  });
-
-  test('an upgrade that fails after its volumes have grown is rolled back, and the volumes stay large', async () => {
-    const objects = (size) => [...set('undone', { size }).extraObjects, claim('undone', { size })];
-    const app = await fixture.apply('undone', { extraObjects: objects('1Gi') });
-    await app.ready(1);
-    const uids = await uidsOf(fixture, 'undone');
-    await app.edit({ extraObjects: objects('2Gi'), hooks: { 'post-upgrade': 'Failed' } });
-    await app.shows('Ready', 'UpgradeError', /rolled back to revision 1, which is healthy/);
-    await app.edit({ hooks: null });
-    await app.ready();
-    expect([await capacityOf(fixture, 'undone'), await capacityOf(fixture, 'data-undone-0')]).toEqual(['2Gi', '2Gi']);
-    expect(await uidsOf(fixture, 'undone')).toEqual(uids);
-  });
-
-  test('rolling back a larger volume together with a bad image replaces the failing pod', async () => {
-    const app = await fixture.apply('stuck', set('stuck'));
-    await app.ready(1);
-    const healthyPod = await liveUid(fixture, 'Pod', 'stuck-0');
-    await app.edit(set('stuck', { size: '2Gi' }, { image: 'example.test/db:missing' }));
-    await app.shows('Ready', 'Progressing', /stuck-1.*ImagePull/);
-    await app.annotate({ 'rollback-to': '1' });
-    await eventually(async () => {
-      expect((await fixture.get('Pod', 'stuck-1')).spec.containers[0].image).toBe('example.test/db:1');
-      expect((await fixture.get('StatefulSet', 'stuck')).status.readyReplicas).toBe(2);
+describe.concurrent.for(cases([['helm4', { serverSideApply: true }]], [['helm3', {}]]))(
+  'under %s with %j',
+  ([helm, settings]) => {
+    let fixture;
+    beforeAll(async () => {
+      fixture = await project({ App: settings, Unrolled: { ...settings, rollbackOnFailure: false } });
+      await fixture.start({ helm: tools[helm] });
     });
-    expect(await liveUid(fixture, 'Pod', 'stuck-0')).toBe(healthyPod);
-  });
 
-  test('the claim template of a StatefulSet that only a failed revision has made may grow', async () => {
-    const app = await fixture.apply('late', {}, { kind: 'Unrolled' });
-    await app.ready(1);
-    await app.edit({ ...set('late'), port: 99999 });
-    await app.shows('Ready', 'UpgradeError');
-    await until(() => fixture.get(CLAIM, 'data-late-1'));
-    await app.edit({ ...set('late', { size: '2Gi' }), port: 80 });
-    await app.ready(3);
-    expect(await capacityOf(fixture, 'data-late-0')).toBe('2Gi');
-  });
+    test('a larger claim template expands the claims without restarting a pod, and Ready waits for that', async () => {
+      const app = await fixture.apply('grown', set('grown'));
+      await app.ready(1);
+      const uids = await uidsOf(fixture, 'grown');
+      await fixture.patch(CLAIM, 'data-grown-1', HANG);
+      await app.edit(set('grown', { size: '5Gi', labels: { backup: 'daily' } }));
+      await app.shows('Ready', 'Progressing', /data-grown-1, which is being expanded from 1Gi to 5Gi/);
+      await fixture.patch(CLAIM, 'data-grown-1', NO_HANG);
+      await app.ready(2);
+      expect(await capacityOf(fixture, 'data-grown-1')).toBe('5Gi');
+      expect((await fixture.get(CLAIM, 'data-grown-0')).metadata.labels).toEqual({ set: 'grown', backup: 'daily' });
 
-  test("a failed expansion is reported in the driver's words, and a smaller size corrects it after a rollback", async () => {
-    const sized = (size) => set('huge', { size }, { replicas: 1 });
-    const app = await fixture.apply('huge', sized('1Gi'));
-    await app.ready(1);
-    await fixture.patch(CLAIM, 'data-huge-0', HANG);
-    await app.edit(sized('100Ti'));
-    await app.shows('Ready', 'Progressing', /being expanded from 1Gi to 100Ti/);
-    const conditions = [{ type: 'ControllerResizeError', status: 'True', message: 'at most 16Ti' }];
-    await fixture.patch(CLAIM, 'data-huge-0/status', { status: { conditions } });
-    await app.shows('Ready', 'Progressing', /could not be expanded from 1Gi to 100Ti.*: at most 16Ti/);
-    expect(conditionOf(await app.get(), 'Available').status).toBe('True');
-    await app.annotate({ 'rollback-to': '1' });
-    await app.shows('Waiting', 'HeldAtRevision');
-    await app.patch({ metadata: { annotations: null }, spec: sized('20Gi') });
-    await until(async () => (await fixture.get(CLAIM, 'data-huge-0')).spec.resources.requests.storage === '20Gi');
-    await fixture.patch(CLAIM, 'data-huge-0', NO_HANG);
-    await app.ready(4);
-  });
+      await app.edit(set('grown', { size: '5120Mi', annotations: { note: 'a' } }));
+      await app.ready(3);
+      const { labels, annotations } = (await fixture.get(CLAIM, 'data-grown-0')).metadata;
+      expect([labels, annotations.note]).toEqual([{ set: 'grown' }, 'a']);
+      expect(await uidsOf(fixture, 'grown')).toEqual(uids);
+      expect((await fixture.get('StatefulSet', 'grown')).spec).toMatchObject(DELETES_CLAIMS);
 
-  test('an install expands the smaller claims that it finds, and Ready waits for that', async () => {
-    await fixture.create(CLAIM, claim('data-found-0', HANG.metadata));
-    await until(async () => (await fixture.get(CLAIM, 'data-found-0')).status.capacity);
-    const app = await fixture.apply('found', set('found', { size: '3Gi' }));
-    await app.shows('Ready', 'Progressing', /data-found-0, which is being expanded from 1Gi to 3Gi/);
-    await fixture.patch(CLAIM, 'data-found-0', NO_HANG);
-    await app.ready(1);
-    expect(await capacityOf(fixture, 'data-found-0')).toBe('3Gi');
-  });
-});
+      await app.edit(set('grown', { size: '2Gi' }));
+      await app.shows('Ready', 'ChangeRefused', /data-grown-0 cannot shrink from 5Gi to 2Gi/);
+    });
+
+    test('an upgrade that fails after its volumes have grown is rolled back, and the volumes stay large', async () => {
+      const objects = (size) => [...set('undone', { size }).extraObjects, claim('undone', { size })];
+      const app = await fixture.apply('undone', { extraObjects: objects('1Gi') });
+      await app.ready(1);
+      const uids = await uidsOf(fixture, 'undone');
+      await app.edit({ extraObjects: objects('2Gi'), hooks: { 'post-upgrade': 'Failed' } });
+      await app.shows('Ready', 'UpgradeError', /rolled back to revision 1, which is healthy/);
+      await app.edit({ hooks: null });
+      await app.ready();
+      expect([await capacityOf(fixture, 'undone'), await capacityOf(fixture, 'data-undone-0')]).toEqual(['2Gi', '2Gi']);
+      expect(await uidsOf(fixture, 'undone')).toEqual(uids);
+    });
+
+    test('rolling back a larger volume together with a bad image replaces the failing pod', async () => {
+      const app = await fixture.apply('stuck', set('stuck'));
+      await app.ready(1);
+      const healthyPod = await liveUid(fixture, 'Pod', 'stuck-0');
+      await app.edit(set('stuck', { size: '2Gi' }, { image: 'example.test/db:missing' }));
+      await app.shows('Ready', 'Progressing', /stuck-1.*ImagePull/);
+      await app.annotate({ 'rollback-to': '1' });
+      await eventually(async () => {
+        expect((await fixture.get('Pod', 'stuck-1')).spec.containers[0].image).toBe('example.test/db:1');
+        expect((await fixture.get('StatefulSet', 'stuck')).status.readyReplicas).toBe(2);
+      });
+      expect(await liveUid(fixture, 'Pod', 'stuck-0')).toBe(healthyPod);
+    });
+
+    test('the claim template of a StatefulSet that only a failed revision has made may grow', async () => {
+      const app = await fixture.apply('late', {}, { kind: 'Unrolled' });
+      await app.ready(1);
+      await app.edit({ ...set('late'), port: 99999 });
+      await app.shows('Ready', 'UpgradeError');
+      await until(() => fixture.get(CLAIM, 'data-late-1'));
+      await app.edit({ ...set('late', { size: '2Gi' }), port: 80 });
+      await app.ready(3);
+      expect(await capacityOf(fixture, 'data-late-0')).toBe('2Gi');
+    });
+
+    test("a failed expansion is reported in the driver's words, and a smaller size corrects it after a rollback", async () => {
+      const sized = (size) => set('huge', { size }, { replicas: 1 });
+      const app = await fixture.apply('huge', sized('1Gi'));
+      await app.ready(1);
+      await fixture.patch(CLAIM, 'data-huge-0', HANG);
+      await app.edit(sized('100Ti'));
+      await app.shows('Ready', 'Progressing', /being expanded from 1Gi to 100Ti/);
+      const conditions = [{ type: 'ControllerResizeError', status: 'True', message: 'at most 16Ti' }];
+      await fixture.patch(CLAIM, 'data-huge-0/status', { status: { conditions } });
+      await app.shows('Ready', 'Progressing', /could not be expanded from 1Gi to 100Ti.*: at most 16Ti/);
+      expect(conditionOf(await app.get(), 'Available').status).toBe('True');
+      await app.annotate({ 'rollback-to': '1' });
+      await app.shows('Waiting', 'HeldAtRevision');
+      await app.patch({ metadata: { annotations: null }, spec: sized('20Gi') });
+      await until(async () => (await fixture.get(CLAIM, 'data-huge-0')).spec.resources.requests.storage === '20Gi');
+      await fixture.patch(CLAIM, 'data-huge-0', NO_HANG);
+      await app.ready(4);
+    });
+
+    test('an install expands the smaller claims that it finds, and Ready waits for that', async () => {
+      await fixture.create(CLAIM, claim('data-found-0', HANG.metadata));
+      await until(async () => (await fixture.get(CLAIM, 'data-found-0')).status.capacity);
+      const app = await fixture.apply('found', set('found', { size: '3Gi' }));
+      await app.shows('Ready', 'Progressing', /data-found-0, which is being expanded from 1Gi to 3Gi/);
+      await fixture.patch(CLAIM, 'data-found-0', NO_HANG);
+      await app.ready(1);
+      expect(await capacityOf(fixture, 'data-found-0')).toBe('3Gi');
+    });
+  },
+);
 
 test.concurrent(
   'a class that cannot expand, or a missing right, refuses the change before anything is applied',
