@@ -1,7 +1,7 @@
 // Compares the keys of two charts, to find the values that one reads and the other may not.
 
 import { distance } from 'fastest-levenshtein';
-import { canonicalJson, isJsonObject, valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { canonicalJson, isJsonObject, valueAt, valuesWith, type Json, type JsonObject } from '../formats/json.ts';
 import { findUnknownKeys, type KnownKeys } from './known-keys.ts';
 
 const MAX_SUGGESTED_DEPTH = 4;
@@ -69,7 +69,7 @@ function signsOf(keys: KnownKeys, mentions: Set<string>, path: string[]): number
   const countWhile = (holds: (key: string) => unknown): number =>
     [...path, undefined].findIndex((key) => key === undefined || !holds(key));
   let tree: KnownKeys['declared'] | undefined = keys.declared;
-  const [unknown] = findUnknownKeys(valuesAt(path), keys, { undeclared: true });
+  const [unknown] = findUnknownKeys(valuesWith(path, ''), keys, { undeclared: true });
   return [
     countWhile((key) => (tree = tree?.children.get(key))),
     countWhile((key) => mentions.has(key)),
@@ -122,8 +122,4 @@ function entriesOf(values: JsonObject): [string[], Json][] {
       ? entriesOf(value).map(([path, leaf]) => [[key, ...path], leaf])
       : [[[key], value]],
   );
-}
-
-function valuesAt(path: string[]): JsonObject {
-  return path.reduceRight<Json>((value, key) => ({ [key]: value }), '') as JsonObject;
 }

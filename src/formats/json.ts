@@ -110,3 +110,13 @@ export function without(map: JsonObject, [key = '', ...rest]: string[]): JsonObj
   if (rest.length === 0) return others;
   return isJsonObject(value) ? { ...map, [key]: without(value, rest) } : map;
 }
+
+/** The maps in a list. Anything that is not a list has none. */
+export function mapsIn(list: Json | undefined): JsonObject[] {
+  return Array.isArray(list) ? list.filter(isJsonObject) : [];
+}
+
+/** Values that hold only this one, at this path. */
+export function valuesWith([key = '', ...rest]: string[], value: Json): JsonObject {
+  return { [key]: rest.length > 0 ? valuesWith(rest, value) : value };
+}

@@ -1,10 +1,10 @@
 // Finds the passwords that a chart draws at random, and the values with which the operator can supply them instead.
 import { templatesOf, type ChartContents } from '../charts/contents.ts';
-import { isJsonObject, leavesOf, valueAt, type JsonObject } from '../formats/json.ts';
+import { isJsonObject, leavesOf, valueAt, valuesWith, type JsonObject } from '../formats/json.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import { drawnKeysOf, secretTextsOf } from '../values/drawn.ts';
-import { givenTextAt, placeholderFor, valuesWith } from '../values/generated.ts';
+import { givenTextAt, placeholderFor } from '../values/generated.ts';
 import { merge, mergeAll } from '../values/layers.ts';
 import { GENERATED_LENGTHS, PLAIN_PASSWORD, type GeneratedValue } from '../watches/watch.ts';
 import type { ChartLoader } from './chart-loader.ts';

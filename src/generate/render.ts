@@ -1,11 +1,11 @@
 import { API_SERVER } from '../binaries/programs.ts';
-import { isJsonObject, type JsonObject } from '../formats/json.ts';
+import { isJsonObject, valuesWith, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary } from '../helm/binary.ts';
 import { runTemplate } from '../helm/template.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { objectsIn } from '../objects/manifest.ts';
 import { withoutNullFields } from '../values/exposed-check.ts';
-import { placeholderFor, valuesWith } from '../values/generated.ts';
+import { placeholderFor } from '../values/generated.ts';
 import { finalValues, mergeAll, watchValuesOf } from '../values/layers.ts';
 import { evaluateOverrides } from '../values/overrides.ts';
 import { valuesToGenerate } from '../values/own-values.ts';

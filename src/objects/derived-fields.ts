@@ -1,6 +1,6 @@
 // The API server fills in some fields of a pod template from others. Once stored they look like somebody's choice, and
 // would outlast the field that they came from, with a patch as with server-side apply.
-import { isJsonObject, valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { isJsonObject, mapsIn, valueAt, type Json, type JsonObject } from '../formats/json.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { isOneOf } from '../watches/kinds.ts';
 import { othersFieldTest } from './managed-fields.ts';
@@ -40,8 +40,4 @@ function defaultPullPolicyOf(image: Json | undefined): string {
   const [name = '', digest] = typeof image === 'string' ? image.split('@') : [];
   const tag = /:([^:/]+)$/.exec(name)?.[1] ?? (digest ? '' : 'latest');
   return tag === 'latest' ? 'Always' : 'IfNotPresent';
-}
-
-function mapsIn(list: Json | undefined): JsonObject[] {
-  return Array.isArray(list) ? list.filter(isJsonObject) : [];
 }

@@ -1,7 +1,6 @@
 // With `expose`, a spec holds fields instead of chart values. This file turns the one into the other.
-import { valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { valueAt, valuesWith, type Json, type JsonObject } from '../formats/json.ts';
 import type { FieldMapping } from '../watches/expose.ts';
-import { valuesWith } from './generated.ts';
 
 export type FieldMappings = Record<string, FieldMapping>;
 

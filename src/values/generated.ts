@@ -1,7 +1,7 @@
 // A watch's `generatedValues` are passwords that the operator draws once, and keeps in a Secret beside the release.
 import { randomInt } from 'node:crypto';
 import type { Reference } from '../api/references.ts';
-import { digestOf, valueAt, type Json, type JsonObject } from '../formats/json.ts';
+import { digestOf, valueAt } from '../formats/json.ts';
 import { PLAIN_PASSWORD, type GeneratedValue } from '../watches/watch.ts';
 
 /** Letters and digits need no escaping in a URL, a shell or SQL. */
@@ -39,9 +39,4 @@ export function drawValue({ length, encoding }: GeneratedValue): string {
 
 function encode(text: string, encoding: GeneratedValue['encoding']): string {
   return encoding === 'base64' ? Buffer.from(text).toString('base64') : text;
-}
-
-/** Values that hold only this one, at this path. */
-export function valuesWith([key = '', ...rest]: string[], value: Json): JsonObject {
-  return { [key]: rest.length > 0 ? valuesWith(rest, value) : value };
 }

@@ -1,13 +1,13 @@
 import type { Reference } from '../api/references.ts';
 import { messageOf } from '../formats/errors.ts';
-import { digestOf, isJsonObject, mapScalars, type Json, type JsonObject } from '../formats/json.ts';
+import { digestOf, isJsonObject, mapScalars, valuesWith, type Json, type JsonObject } from '../formats/json.ts';
 import { loadHelmYaml } from '../formats/load-yaml.ts';
 import { timeSlices } from '../formats/time-slice.ts';
 import { dataKeysIn, textsIn } from '../redact/secret-texts.ts';
 import type { GeneratedValue, Watch } from '../watches/watch.ts';
 import { checkedFields } from './exposed-check.ts';
 import { exposedLayers } from './exposed.ts';
-import { generatedReferenceOf, givenTextAt, placeholderFor, valuesWith } from './generated.ts';
+import { generatedReferenceOf, givenTextAt, placeholderFor } from './generated.ts';
 import { mergeAll, withIntegers, type ResourceValues } from './layers.ts';
 import { checkLimits, checkSize, InvalidValues } from './limits.ts';
 import { replaceReferences } from './references.ts';

@@ -1,8 +1,7 @@
 import { describeUnknownKey, findUnknownKeys, knownKeysOf } from '../../charts/known-keys.ts';
 import { messageOf } from '../../formats/errors.ts';
-import { leavesOf, toDottedPath } from '../../formats/json.ts';
+import { leavesOf, toDottedPath, valuesWith } from '../../formats/json.ts';
 import { isBelow } from '../../formats/version-range.ts';
-import { valuesWith } from '../../values/generated.ts';
 import { movePath } from '../../watches/moves.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { ChartLoader, LoadedChart } from '../chart-loader.ts';

@@ -1,6 +1,5 @@
 import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../../charts/known-keys.ts';
-import { isJsonObject, toDottedPath, type JsonObject } from '../../formats/json.ts';
-import { valuesWith } from '../../values/generated.ts';
+import { isJsonObject, toDottedPath, valuesWith, type JsonObject } from '../../formats/json.ts';
 import { moveValues } from '../../watches/moves.ts';
 import type { Watch } from '../../watches/watch.ts';
 

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import type { ObjectRef, OperationStatus } from '../../api/status.ts';
-import { isJsonObject, valueAt, type JsonObject } from '../../formats/json.ts';
+import { isJsonObject, mapsIn, valueAt, type JsonObject } from '../../formats/json.ts';
 import { formatSelector } from '../../formats/label-selector.ts';
 import { ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -114,8 +114,7 @@ async function podsOf(workload: KubeObject, client: KubeClient): Promise<KubeObj
 }
 
 function mapsAt(status: unknown, field: string): JsonObject[] {
-  const list = valueAt(status, [field]);
-  return Array.isArray(list) ? list.filter(isJsonObject) : [];
+  return mapsIn(valueAt(status, [field]));
 }
 
 function isRef({ apiVersion, kind, name, namespace = '' }: JsonObject): boolean {
