@@ -1,3 +1,4 @@
+import semver from 'semver';
 import { runKindOf } from '../../api/runs.ts';
 import { isJsonObject, stringifyJson, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
@@ -6,6 +7,7 @@ import type { Crd } from '../crd/definition.ts';
 import { toDnsLabel } from '../names.ts';
 import type { Project } from '../project/project.ts';
 import type { Installation } from './installation.ts';
+import { minKubeVersionOf } from './kube-version.ts';
 
 interface CsvInput {
   name: string;
@@ -15,7 +17,7 @@ interface CsvInput {
   base: JsonObject;
   installation: Installation;
   samples: KubeObject[];
-  /** The container images that the samples' releases run. */
+  /** The operator's image, and then those that its releases run. */
   images: string[];
   /** Whether any watched kind is cluster-scoped. If so, the operator supports only the AllNamespaces install mode. */
   clusterWide: boolean;
@@ -55,7 +57,6 @@ export function csvBase({ projectName, domain, apis }: Project): JsonObject {
       links: charts.flatMap(({ name, home }) => (home ? [{ name, url: home }] : [])),
       icon: [{ mediatype: 'image/svg+xml', base64data: Buffer.from(letterIcon(projectName)).toString('base64') }],
       maturity: 'alpha',
-      minKubeVersion: '1.25.0',
     },
   };
 }
@@ -86,7 +87,8 @@ function letterIcon(name: string): string {
 
 /**
  * Builds the bundle's ClusterServiceVersion by merging computed fields over the user's base. The base may override the
- * install modes and how each owned CRD is described. For every other field, the computed value wins.
+ * install modes and how each owned CRD is described, and raise `minKubeVersion`.
+ * For every other field, the computed value wins.
  */
 export function clusterServiceVersion(input: CsvInput): JsonObject {
   const { name, version, replaces, base, installation, samples, images, clusterWide } = input;
@@ -100,18 +102,21 @@ export function clusterServiceVersion(input: CsvInput): JsonObject {
   const owned = installation.crds.flatMap((crd) =>
     ownedEntries(crd as unknown as Crd, Array.isArray(described) ? described : []),
   );
+  const needed = minKubeVersionOf(installation.crds);
+  const stated = semver.coerce(valueAt(base, ['spec', 'minKubeVersion']) as string | undefined)?.version ?? needed;
   const computed = {
     ...HEAD,
     metadata: {
       name: `${name}.v${version}`,
-      annotations: { 'alm-examples': stringifyJson(samples), containerImage: installation.image },
+      annotations: { 'alm-examples': stringifyJson(samples), containerImage: images[0] },
     },
     spec: {
       version,
       ...(replaces && { replaces }),
       customresourcedefinitions: { owned },
       install: { strategy: 'deployment', spec: installation.strategy },
-      relatedImages: relatedImages([installation.image, ...images]),
+      relatedImages: relatedImages(images),
+      minKubeVersion: semver.gt(stated, needed) ? stated : needed,
     },
   };
   return [{ ...HEAD, metadata: {}, spec: defaults }, base, computed as unknown as JsonObject].reduce(merge);
@@ -142,7 +147,7 @@ function ownedEntries({ metadata: { name }, spec }: Crd, described: Json[]): Jso
 /** Gives each image a unique name. The first image must be the operator's own. */
 function relatedImages(images: string[]): { name: string; image: string }[] {
   const taken = new Map<string, number>();
-  return [...new Set(images)].map((image, index) => {
+  return images.map((image, index) => {
     const baseName = index === 0 ? 'manager' : toDnsLabel(/([^/:@]+)(?:[:@][^/]*)?$/.exec(image)?.[1] ?? 'image');
     const count = (taken.get(baseName) ?? 0) + 1;
     taken.set(baseName, count);

@@ -1,0 +1,53 @@
+import type { Json, JsonObject } from '../../formats/json.ts';
+import type { KubeObject } from '../../kube/object.ts';
+
+export interface Deployment extends KubeObject {
+  spec: {
+    replicas?: Json;
+    template: { spec: { serviceAccountName?: string; imagePullSecrets?: Json; containers: Container[] } };
+  };
+}
+
+export interface Container {
+  name: string;
+  image: string;
+  args?: string[];
+  env?: { name: string; value?: string; valueFrom?: JsonObject }[];
+  resources?: Json;
+}
+
+export interface Named {
+  kind: string;
+  name: string;
+}
+
+/** The operator's own Deployment and container. They are parts of the given objects, and not copies. */
+interface Manager {
+  deployment: Deployment;
+  container: Container;
+  serviceAccountName: string;
+}
+
+export function managerIn(objects: KubeObject[]): Manager {
+  for (const deployment of objects.filter(({ kind }) => kind === 'Deployment') as Deployment[]) {
+    const { containers, serviceAccountName = 'default' } = deployment.spec.template.spec;
+    const container = containers.find(({ name }) => name === 'manager');
+    if (container) return { deployment, container, serviceAccountName };
+  }
+  throw new Error('config/default has no Deployment with a container named "manager"');
+}
+
+/** The bindings of one kind that give a role to the operator's ServiceAccount, each with that role if it is among the objects. */
+export function managerBindingsIn(
+  objects: KubeObject[],
+  bindingKind: 'RoleBinding' | 'ClusterRoleBinding',
+): { binding: KubeObject; role?: KubeObject }[] {
+  const { serviceAccountName } = managerIn(objects);
+  const isAccount = ({ kind, name }: Named): boolean => kind === 'ServiceAccount' && name === serviceAccountName;
+  return objects
+    .filter(({ kind, subjects }) => kind === bindingKind && (subjects as Named[] | undefined)?.some(isAccount))
+    .map((binding) => {
+      const { kind, name } = binding.roleRef as Named;
+      return { binding, role: objects.find((each) => each.kind === kind && each.metadata.name === name) };
+    });
+}
