@@ -73,6 +73,10 @@ export interface PendingApproval {
   nearestValues?: string[];
   /** The change would go back below this version, whose entry in `upgrades` has `rollback: false`. */
   goesBackPast?: string;
+  /** What taking the release over would change. */
+  differences?: string[];
+  /** The other namespace in which the record of the release to take over was found. */
+  recordNamespace?: string;
   /** The `retry` annotation when the change was checked. Another one has it checked again. */
   retry?: string;
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../formats/errors.ts';
 import type { DiffOptions } from '../inspect/diff/diff.ts';
 import { printable } from '../inspect/terminal.ts';
 import { catchInterrupts } from './interrupts.ts';
+import { withProjectFlags } from './project-flags.ts';
 
 type DiffFlags = Omit<DiffOptions, 'files'> & { filename?: string[]; failOnRisk?: boolean };
 
@@ -22,7 +23,7 @@ Examples:
   kustomize build prod | chartwright diff -f -`;
 
 export function diffCommand(): Command {
-  return new Command('diff')
+  return withProjectFlags(new Command('diff'))
     .description('show what a resource file, or an edited watches.yaml or chart, would change in each release')
     .argument('[files...]', 'the same as --filename')
     .option(
@@ -30,15 +31,8 @@ export function diffCommand(): Command {
       'resources to apply: a file, a folder, or - for standard input. May be repeated',
       (file: string, files: string[] = []) => [...files, file],
     )
-    .option('--watches-file <file>', 'which kinds become which charts', './watches.yaml')
     .option('-n, --namespace <name>', "the namespace (default: all; for a resource in a file, the context's)")
     .addOption(new Option('-A, --all-namespaces', 'fail unless every namespace can be read').conflicts('namespace'))
-    .option('--kubeconfig <file>', "the cluster (default: KUBECONFIG, the pod's account, ~/.kube/config)")
-    .option('--context <name>', "the kubeconfig's context (default: its current one)")
-    .option(
-      '--operator-namespace <name>',
-      "where the stored charts and the Secrets of chartCredentials and verify are (default: the context's)",
-    )
     .addOption(
       new Option('-o, --output <format>', 'markdown is for a pull request comment')
         .choices(['text', 'json', 'markdown'])
@@ -48,7 +42,6 @@ export function diffCommand(): Command {
       '--fail-on-risk',
       'fail only for a change that is held or refused, deletes an object, or loses data or a value',
     )
-    .option('--helm-binary <file>', 'Helm 3.14 or later', 'helm')
     .addHelpText('after', EXAMPLES)
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? EXIT.same : EXIT.error))
     .action(async (files: string[], flags: DiffFlags) => {

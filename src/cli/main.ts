@@ -9,6 +9,7 @@ import { bundleCommand } from './bundle.ts';
 import { createCommand } from './create-api.ts';
 import { diffCommand } from './diff.ts';
 import { generateCommand } from './generate.ts';
+import { importCommand } from './import.ts';
 import { initCommand } from './init.ts';
 import { operateCommand } from './operate.ts';
 import { runCommand } from './run.ts';
@@ -32,6 +33,7 @@ program.addCommand(sandboxCommand());
 program.addCommand(testCommand());
 program.addCommand(statusCommand());
 program.addCommand(diffCommand());
+program.addCommand(importCommand());
 program.addCommand(operateCommand());
 program.addCommand(versionCommand());
 program.addHelpText(

@@ -6,12 +6,14 @@ import { NamespaceLimit, type ChartReach } from '../guard/namespaces.ts';
 import type { Invocation, PreviewedRecord, RenderOptions } from '../helm/commands.ts';
 import { HelmError } from '../helm/errors.ts';
 import { lastGoodOf } from '../helm/history.ts';
+import type { KubeObject } from '../kube/object.ts';
 import { NotYet, untilDone } from '../kube/until.ts';
 import { inventoryOf, type ReleaseScope } from '../objects/live.ts';
 import { recallChart } from '../release/chart-selection.ts';
 import { renderOptionsOf, type Payload } from '../release/desired.ts';
 import { causeOf } from '../release/helm-errors.ts';
-import { recreatedKindsOf, type Observation } from '../release/observation.ts';
+import { adoptsObjects, recreatedKindsOf, type Observation } from '../release/observation.ts';
+import { isAdoptable } from '../release/ownership.ts';
 import type { Resource } from '../release/resource.ts';
 import { finalValues } from '../values/layers.ts';
 import type { Watch } from '../watches/watch.ts';
@@ -52,7 +54,8 @@ export class Renderer {
   /** Without `accept`, for a helm run that may only read. */
   access(accept?: AccessOptions['accept']): GuardedAccess {
     const recreated = recreatedKindsOf(this.observation, this.observation.desired.payload?.chart.version);
-    return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces, recreated, accept });
+    const adopts = (live: KubeObject): boolean => adoptsObjects(this.observation) && isAdoptable(live, this.scope);
+    return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces, recreated, adopts, accept });
   }
 
   /** The manifest and hooks of a first install of any chart, in which `lookup` finds nothing. */

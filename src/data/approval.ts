@@ -16,6 +16,7 @@ import { watchId, type Upgrade, type Watch } from '../watches/watch.ts';
 import { refsWith, type Effect } from './plan/effect.ts';
 
 const TOKEN_LENGTH = 12;
+const MAX_DIFFERENCES = { inStatus: 100, inMessage: 10 };
 
 /**
  * Identifies the change from the running revision to these inputs, or to the revision in `rollback-to`. A rollback counts
@@ -42,7 +43,7 @@ export interface LostValue {
 export function pendingApprovalOf(
   input: HoldInput,
   plan: Effect[],
-  { version, lost = [] }: { version?: string; lost?: LostValue[] } = {},
+  { version, lost = [], differences = [] }: { version?: string; lost?: LostValue[]; differences?: string[] } = {},
 ): PendingApproval {
   const secretKeys = plan.flatMap((effect) => (effect.type === 'redraw' ? effect.key : []));
   const objects = refsWith(plan, 'retain', 'unmount', 'delete-claim');
@@ -55,8 +56,13 @@ export function pendingApprovalOf(
     lostValues: lost.length > 0 ? lost.map(({ path }) => path) : undefined,
     nearestValues: lost.length > 0 ? lost.map(({ nearest }) => nearest) : undefined,
     goesBackPast: irreversibleVersionOf(input.watch, input.history, version),
+    differences: differences.length > 0 ? firstOf(differences, MAX_DIFFERENCES.inStatus) : undefined,
     retry: input.annotations.retry,
   };
+}
+
+function firstOf(texts: string[], limit: number): string[] {
+  return texts.length > limit ? [...texts.slice(0, limit), 'and more'] : texts;
 }
 
 /** Holds a change that is known to put data at stake, until it is approved. One token approves all that the message names. */
@@ -65,6 +71,7 @@ export function approvalHold(input: HoldInput): Hold | undefined {
   if (!pending || (isInSync(input) && !followsRollbackTo(input))) return undefined;
   const { token, objects, lostValues, nearestValues, goesBackPast, retry } = pending;
   const { deletesClaims, secretKeys } = watch.dataProtection === 'off' ? ({} as PendingApproval) : pending;
+  const { differences, recordNamespace } = lastOwnOf(input.history)?.inputs ? ({} as PendingApproval) : pending;
   if (token !== approvalTokenOf(input) || retry !== annotations.retry || token === annotations.approve)
     return undefined;
   const stopsUsingData = deletesClaims || (watch.dataProtection === 'hold' && objects.length > 0);
@@ -73,6 +80,10 @@ export function approvalHold(input: HoldInput): Hold | undefined {
     ? "If you approve, a StatefulSet's retention policy deletes the claims of the pods that it scales away"
     : 'If you approve, the data stays in the cluster, but the release no longer uses it, and its pods may start on an empty volume';
   const causes = [
+    recordNamespace &&
+      `the release's record is in the namespace ${recordNamespace}. If you trust that record, it is copied here, and then compared with the spec`,
+    differences &&
+      `taking the release over would change it: ${firstOf(differences, MAX_DIFFERENCES.inMessage).join(', ')}. \`chartwright import\` prints a resource that matches the release`,
     stopsUsingData && `the change would take ${describeAll(objects)} out of the release. ${outcome}`,
     secretKeys &&
       `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, give it in the spec, or list the chart's value, which \`chartwright validate\` names, under generatedValues in watches.yaml. If the key may change, list it under rotatingSecrets`,
@@ -82,16 +93,21 @@ export function approvalHold(input: HoldInput): Hold | undefined {
   ].filter(Boolean);
   if (causes.length === 0) return undefined;
   return {
-    reason: lostValues
-      ? 'ValuesWouldBeLost'
-      : stopsUsingData || goesBackPast
-        ? 'ApprovalRequired'
-        : 'SecretWouldChange',
+    reason:
+      lostValues && !differences
+        ? 'ValuesWouldBeLost'
+        : stopsUsingData || goesBackPast || differences || recordNamespace
+          ? 'ApprovalRequired'
+          : 'SecretWouldChange',
     message: `Nothing has been applied, because ${causes.join('. Also, ')}. To go ahead all the same, approve it with:`,
     approval: { pending, command: approvalCommandOf(input, token) },
     stalled: true,
     blocksRollout: true,
-    stops: followsRollbackTo(input) ? ['deploy', 'rollback'] : ['deploy'],
+    stops: [
+      'deploy',
+      ...(followsRollbackTo(input) ? ['rollback' as const] : []),
+      ...(differences ? ['upkeep' as const] : []),
+    ],
   };
 }
 

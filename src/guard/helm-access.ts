@@ -20,7 +20,7 @@ import { PATCH_TYPES, readUpTo, type Page } from '../kube/client.ts';
 import { CRDS, type KubeObject } from '../kube/object.ts';
 import { readBody } from '../kube/transport.ts';
 import type { ReleaseScope } from '../objects/live.ts';
-import { belongsTo } from '../objects/owner-references.ts';
+import { belongsTo, withHelmMetadata } from '../objects/owner-references.ts';
 import { isMarkedAsRetained } from '../objects/resource-policy.ts';
 import { isOneOf } from '../watches/kinds.ts';
 import { isAllowedIn, type Write } from './guard.ts';
@@ -47,6 +47,8 @@ export interface AccessOptions {
   namespaces?: NamespaceLimit;
   /** The kinds whose objects of this release `lookup` does not find, because they are to be made anew. */
   recreated?: string[];
+  /** Whether helm is shown this object as one of the release, so that an install takes it over. */
+  adopts?: (live: KubeObject) => boolean;
   /** Called with a new release record before it is stored. It refuses the revision by throwing. */
   accept?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<AcceptedRevision>;
   /** For an uninstall, which makes no record. With neither, the run only renders. */
@@ -64,7 +66,7 @@ export class GuardedAccess implements HelmAccess {
   refusal?: Error;
   /** The URL paths that helm has read before it could write. */
   readonly reads = new Set<string>();
-  /** The Secrets among those. */
+  /** The objects among those that it has read by name, and the Secrets that it has listed. */
   readonly lookedUp: KubeObject[] = [];
   private accepted?: AcceptedRevision;
   private writes?: HelmWrites;
@@ -101,7 +103,7 @@ export class GuardedAccess implements HelmAccess {
 
   private async read(request: HelmRequest, { plural, namespace, name }: Target): Promise<HelmResponse> {
     const { accepted } = this;
-    const { namespaces, scope, recreated = [] } = this.options;
+    const { namespaces, scope, recreated = [], adopts } = this.options;
     const path = decodeURIComponent(request.path);
     if (!accepted) {
       // Templates are rendered before the record is made. Later reads are helm's own, of the objects in that record.
@@ -111,7 +113,6 @@ export class GuardedAccess implements HelmAccess {
       // Helm lists its own records by their labels, which `lookup` cannot do.
       const listsSecrets = plural === 'secrets' && !request.query?.labelSelector;
       if (!name && (listsSecrets || !allowed.includes('*'))) return this.listAllowed(request, allowed, listsSecrets);
-      if (plural !== 'secrets' && recreated.length === 0) return this.forward(request);
     }
     if (this.hidden.has(path)) return failure(404, `${plural} "${name}" not found`);
     const prepare = accepted?.preparations?.get(path);
@@ -127,7 +128,7 @@ export class GuardedAccess implements HelmAccess {
     else this.lookedUp.push(live);
     const isOwn = belongsTo(live.metadata, scope.release) && !isMarkedAsRetained(live.metadata);
     if (!accepted && isOwn && isOneOf(live, recreated)) return failure(404, `${plural} "${name}" not found`);
-    return { code: 200, json: live };
+    return { code: 200, json: !accepted && adopts?.(live) ? withHelmMetadata(live, scope.release) : live };
   }
 
   private async listAllowed(request: HelmRequest, allowed: string[], isOfSecrets: boolean): Promise<HelmResponse> {

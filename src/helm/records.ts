@@ -1,7 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
-import { RECORD_LABELS } from '../api/labels.ts';
 import { parseJson, stringifyJson, type JsonObject } from '../formats/json.ts';
+import { formatSelector } from '../formats/label-selector.ts';
 import { ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { keyOf, pathOf, SECRETS, type KubeObject, type OwnerReference } from '../kube/object.ts';
@@ -15,6 +15,8 @@ export const RECORD_SELECTOR = 'owner=helm';
 
 /** The content of a release record, in which Helm stores one revision. Only the fields that we read are declared. */
 export interface ReleaseRecord {
+  /** Of the release's objects. */
+  namespace?: string;
   info: { status: string; description?: string; notes?: string };
   chart: {
     metadata: { name: string; version: string; appVersion?: string };
@@ -63,9 +65,10 @@ export class RecordStore {
     return secrets.map(({ metadata }) => readRevision(metadata)).sort(byNumber);
   }
 
-  /** Lists the revisions of every release that a resource of this kind has made. No namespaces means all of them. */
-  async historiesOfKind(kind: string, namespaces: string[]): Promise<Revision[][]> {
-    const listOptions = { labelSelector: `${RECORD_SELECTOR},${RECORD_LABELS.ownerKind}=${kind}`, metadataOnly: true };
+  /** Lists the revisions of every release whose records have these labels. No namespaces means all of them. */
+  async histories(matchLabels: Labels, namespaces: string[] = []): Promise<Revision[][]> {
+    const labelSelector = formatSelector({ matchLabels: { owner: 'helm', ...matchLabels } });
+    const listOptions = { labelSelector, metadataOnly: true };
     const histories = new Map<string, Revision[]>();
     for (const namespace of namespaces.length > 0 ? namespaces : [undefined]) {
       for (const { metadata } of await this.client.list(pathOf(SECRETS, { namespace }), listOptions)) {
@@ -98,6 +101,12 @@ export class RecordStore {
       metadata: { resourceVersion: revision.resourceVersion, labels: { status: record.info.status } },
       data: { release: btoa(gzipped.toString('base64')) },
     });
+  }
+
+  async copy(revision: Revision, namespace: string): Promise<void> {
+    const { metadata, type, data } = await this.client.read<RecordSecret>(secretPath(revision));
+    const { name, labels } = metadata;
+    await this.client.create(pathOf(SECRETS, { namespace }), { metadata: { name, labels }, type, data });
   }
 
   async delete(revision: Revision): Promise<void> {

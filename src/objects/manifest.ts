@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { Document, stringify, visit } from 'yaml';
 import type { ObjectRef } from '../api/status.ts';
 import { escapeForGoYaml, parseHelmYaml } from '../formats/helm-yaml.ts';
 import { isJsonObject, stringifyJson, type Json } from '../formats/json.ts';
@@ -13,6 +13,7 @@ import { isSecret, withMaskedData } from '../redact/secret-data.ts';
 /** Writing YAML is slow, so the masked Secrets of a longer document are written as JSON, which is YAML too. */
 const MAX_REWRITTEN_LENGTH = 16 * 1024;
 const MAX_OBJECTS_NAMED = 10;
+const ORDINARY_WORD = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*$/i;
 
 /** The YAML documents of a release's manifest. */
 export function splitManifest(manifest = ''): string[] {
@@ -198,12 +199,13 @@ export function runsOnce(type: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean 
   return !isCustom(type) && ['Job', 'Pod'].includes(type.kind);
 }
 
-/** Every string is quoted, because Go and this library disagree on which plain ones are numbers. */
+/** Go and this library disagree on which plain scalars are numbers or booleans, so all but ordinary words are quoted. */
 export function toYaml(object: KubeObject): string {
-  const options = {
-    defaultStringType: 'QUOTE_DOUBLE',
-    doubleQuotedAsJSON: true,
-    aliasDuplicateObjects: false,
-  } as const;
-  return escapeForGoYaml(stringify(object, options));
+  const document = new Document(object, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === 'string' && !ORDINARY_WORD.test(node.value)) node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return escapeForGoYaml(document.toString({ doubleQuotedAsJSON: true }));
 }

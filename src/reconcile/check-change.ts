@@ -25,8 +25,10 @@ import { ownsClaims } from '../objects/owned-claims.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
-import { followsRollbackTo, recreatedKindsOf, type Observation } from '../release/observation.ts';
+import { adoptsObjects, followsRollbackTo, recreatedKindsOf, type Observation } from '../release/observation.ts';
+import { isAskedFor } from '../release/ownership.ts';
 import type { Watch } from '../watches/watch.ts';
+import { objectDifferencesOf, releaseDifferencesOf } from './check-adoption.ts';
 import { checkExposedText } from './check-text.ts';
 import { findLostValues } from './lost-values.ts';
 
@@ -100,12 +102,17 @@ export async function checkChange(
     renderAgain,
   });
   const lost = verb === 'upgrade' ? await findLostValues(observation, renderer) : [];
-  const pendingApproval = pendingApprovalOf(observation, plan, { version, lost });
+  const differences = isAskedFor(observation.ownership)
+    ? await releaseDifferencesOf(observation, renderer, record)
+    : adoptsObjects(observation) && before.length > 0
+      ? await objectDifferencesOf(revisions, { policy: watch.drift, scope })
+      : [];
+  const pendingApproval = pendingApprovalOf(observation, plan, { version, lost, differences });
   // A rollback after a failure is never held.
   const hold =
     isRollback && !followsRollbackTo(observation) ? undefined : approvalHold({ ...observation, pendingApproval });
   // A lost value may be why the change would be refused, as when a volume would shrink to its default size.
-  const shown = hold && lost.length > 0 ? plan.filter(({ type }) => type !== 'refuse') : plan;
+  const shown = hold && lost.length + differences.length > 0 ? plan.filter(({ type }) => type !== 'refuse') : plan;
   return { ...revisions, hooks: allHooks, watch, plan: shown, pendingApproval, hold };
 }
 

@@ -9,7 +9,7 @@ import { changedPaths, MAX_CHANGES } from '../values/changes.ts';
 /** Stands for the differences beyond the limit, of which nothing is known. */
 const INCOMPLETE = '...';
 
-/** A release record does not hold the chart's subcharts, so only rendering the chart can tell whether anything differs. */
+/** For a release of Operator SDK. A record does not hold subcharts, so only a render can tell whether anything differs. */
 export async function needsNoUpgrade(
   { revision, record }: { revision: Revision; record: ReleaseRecord },
   { chart, values }: Payload,
@@ -17,15 +17,23 @@ export async function needsNoUpgrade(
 ): Promise<boolean> {
   if (revision.status !== 'deployed' || record.chart.metadata.version !== chart.version) return false;
   const rendered = await render();
-  const differences = await differingPaths(record, rendered);
   const hasSameInputs =
     canonicalJson(record.config ?? {}) === canonicalJson(values) && filesOf(record) === filesOf(rendered);
+  if (hasSameInputs) return hasSameObjects(record, rendered, render);
   // Operator SDK does not upgrade when a changed input shows in no object, so its record may hold older inputs. Then the
   // objects and hooks must be exactly equal, since a real change could hide in a hook or in a random field.
-  if (!hasSameInputs)
-    return differences.length === 0 && changedPaths(await loadHooks(record), await loadHooks(rendered)).length === 0;
+  const differences = await differingPaths(record, rendered);
+  return differences.length === 0 && changedPaths(await loadHooks(record), await loadHooks(rendered)).length === 0;
+}
+
+/** A field that differs between two renders of the same inputs is random, like a generated password, and does not count. */
+export async function hasSameObjects(
+  record: ReleaseRecord,
+  rendered: ReleaseRecord,
+  render: () => Promise<ReleaseRecord>,
+): Promise<boolean> {
+  const differences = await differingPaths(record, rendered);
   if (differences.length === 0) return true;
-  // A field that differs between two renders of the same inputs is random, like a generated password.
   const random = new Set(await differingPaths(rendered, await render()));
   return differences.every((path) => random.has(path) && path !== INCOMPLETE);
 }
@@ -49,7 +57,7 @@ export async function differencesOf(left: string | undefined, right: string | un
 }
 
 /** The chart's own files, without the timestamps that Helm 4 adds. values.yaml is left out, because Helm rewrites it. */
-function filesOf({ chart: { templates, files } }: ReleaseRecord): string {
+export function filesOf({ chart: { templates, files } }: ReleaseRecord): string {
   const all = [...(templates ?? []), ...(files ?? [])];
   return canonicalJson(Object.fromEntries(all.map(({ name, data }) => [name, data ?? ''])));
 }

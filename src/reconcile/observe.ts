@@ -12,7 +12,7 @@ import { afterRunOf } from '../operations/rules/after.ts';
 import { isMadeFrom } from '../release/desired.ts';
 import { releaseOf } from '../release/identity.ts';
 import { isHealthy, isInSync, type Facts } from '../release/observation.ts';
-import { ownershipOf } from '../release/ownership.ts';
+import { isAskedFor, ownershipOf } from '../release/ownership.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
 import { windowStartOf } from '../rollout/window.ts';
 import { InvalidValues } from '../values/limits.ts';
@@ -117,8 +117,7 @@ export async function readStoredChart(
   const latest = history.at(-1);
   if (!latest || !adopt) return undefined;
   const ownership = ownershipOf(history, watchInputs.watch, resource, { adopt });
-  const isAsked = ownership.type === 'adoptable' && ownership.byAnnotation;
-  return isAsked ? (await records.read(lastGoodOf(history) ?? latest)).chart.metadata.name : undefined;
+  return isAskedFor(ownership) ? (await records.read(lastGoodOf(history) ?? latest)).chart.metadata.name : undefined;
 }
 
 /** The resource's own values with their references resolved, or the reason why the release has to wait for them. */

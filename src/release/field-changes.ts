@@ -55,7 +55,7 @@ export function fieldRefusalOf(observation: Observation, record: ReleaseRecord):
 }
 
 /** Each field's paths and presets in one watch revision, under the names that this version of the chart reads. */
-function movedFields(
+export function movedFields(
   { settings, rules }: WatchValues,
   version: string,
 ): Record<string, Pick<ExposedField, 'paths' | 'presets'>> {

@@ -167,6 +167,15 @@ export function followsRollbackTo({ annotations, ownership }: Facts): boolean {
   return annotations.rollbackTo !== undefined && ownership.type !== 'adoptable';
 }
 
+/** Whether the `adopt` annotation asks for objects that have no good revision, such as those that Argo CD has made. */
+export function adoptsObjects({
+  annotations,
+  history,
+  status,
+}: Pick<Facts, 'annotations' | 'history' | 'status'>): boolean {
+  return annotations.adopt !== false && !lastGoodOf(history) && !status.deployedRelease;
+}
+
 /** When the watch's `timeout` runs out for a revision. */
 export function deadlineOf(revision: Revision, { watch }: Facts): number {
   // Timestamps on release records have whole seconds, and a deadline must never come early.

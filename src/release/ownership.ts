@@ -1,8 +1,16 @@
 import type { Annotations } from '../api/annotations.ts';
+import { STORE_LABEL } from '../api/labels.ts';
 import type { History } from '../helm/history.ts';
+import { isRecord } from '../helm/records.ts';
+import type { KubeObject } from '../kube/object.ts';
+import type { ReleaseScope } from '../objects/live.ts';
+import { namesAnotherOwner, otherReleaseOf } from '../objects/owner-references.ts';
+import { isSecret } from '../redact/secret-data.ts';
 import type { Watch } from '../watches/watch.ts';
 import { ownerDigestOf } from './identity.ts';
-import { isDeleting, type Resource } from './resource.ts';
+import type { Resource } from './resource.ts';
+
+const OWN_SECRET_NAME = /-(generated-values|function-answers)$/;
 
 /** Whether a resource may manage the Helm release that has its name. */
 export type ReleaseOwnership =
@@ -16,6 +24,11 @@ interface Adoption {
   adopt: Annotations['adopt'];
   storedChart?: string;
   watchChart?: string;
+}
+
+/** Whether the release is somebody else's until the `adopt` annotation has been carried out. */
+export function isAskedFor(ownership: ReleaseOwnership): boolean {
+  return ownership.type === 'adoptable' && ownership.byAnnotation === true;
 }
 
 /** Decides from a release's records whether it belongs to the resource. A release that does not exist yet does. */
@@ -39,7 +52,7 @@ export function ownershipOf(history: History, watch: Watch, resource: Resource, 
     return belongsTo(`a resource of kind ${labelled.ownerKind}`);
   }
   if (controller && !madeBySdk) return belongsTo(`${controller.kind} ${controller.name}`);
-  if (adoption?.adopt) return adoptionOf(latest.release, adoption, resource);
+  if (adoption?.adopt) return adoptionOf(latest.release, adoption);
   return {
     type: 'conflict',
     message: `Release ${latest.release} was not installed for this resource. Set the annotation chartwright.io/adopt: "true" to take it over, or give this resource another name`,
@@ -47,19 +60,28 @@ export function ownershipOf(history: History, watch: Watch, resource: Resource, 
 }
 
 /** An upgrade to another chart deletes the objects of the first, so the annotation must show that this is meant. */
-function adoptionOf(
-  release: string,
-  { adopt, storedChart, watchChart }: Adoption,
-  resource: Resource,
-): ReleaseOwnership {
+function adoptionOf(release: string, { adopt, storedChart, watchChart }: Adoption): ReleaseOwnership {
   const expected = typeof adopt === 'string' ? adopt : watchChart;
-  // Nothing is adopted until the watch's chart is loaded, but a deletion would not wait for that.
-  const isChartUnknown = storedChart === undefined || (expected === undefined && !isDeleting(resource));
-  if (isChartUnknown || expected?.toLowerCase() === storedChart.toLowerCase())
+  // Nothing is adopted until the watch's chart is loaded.
+  const isChartUnknown = storedChart === undefined || expected === undefined;
+  if (isChartUnknown || expected.toLowerCase() === storedChart.toLowerCase())
     return { type: 'adoptable', byAnnotation: true };
   const other = typeof adopt === 'string' ? `the annotation names ${adopt}` : `this kind installs ${watchChart}`;
   return {
     type: 'conflict',
     message: `Release ${release} is of the chart ${storedChart}, but ${other}. Taking it over would delete the objects that only ${storedChart} has. Give this resource another name, or set the annotation chartwright.io/adopt: ${storedChart} to go ahead`,
   };
+}
+
+/**
+ * Whether the `adopt` annotation may take an object that lacks Helm's metadata. Whoever writes a namespaced resource can
+ * often choose the names of its objects, and so gets none outside its namespace, and none that somebody else controls.
+ */
+export function isAdoptable(live: KubeObject, { release, owner }: Pick<ReleaseScope, 'release' | 'owner'>): boolean {
+  const { metadata } = live;
+  const isOperators =
+    isSecret(live) &&
+    (isRecord(live) || metadata.labels?.[STORE_LABEL] !== undefined || OWN_SECRET_NAME.test(metadata.name));
+  const isOthers = otherReleaseOf(metadata, release) !== undefined || namesAnotherOwner(metadata, owner);
+  return (owner.namespace ?? metadata.namespace) === metadata.namespace && !isOperators && !isOthers;
 }

@@ -25,7 +25,9 @@ export interface OwnValues extends ResourceValues {
   resolved: string[];
   /** The Secret and ConfigMap keys that were read, by `Kind/name/key`. */
   sources: Map<string, SourceText>;
-  /** The `generatedValues` that do not exist yet. `values` has placeholders there, and must not be deployed. */
+  /** The `generatedValues` for which the resource gives no value. */
+  generated: GeneratedValue[];
+  /** Those of them that do not exist yet. `values` has placeholders there, and must not be deployed. */
   notGenerated: GeneratedValue[];
 }
 
@@ -95,7 +97,8 @@ export async function resolveOwnValues({
   const fields = watch.expose && (await checkedFields(given, watch.expose, written));
   const generated: JsonObject[] = [];
   const notGenerated: GeneratedValue[] = [];
-  for (const entry of valuesToGenerate(watch, given)) {
+  const entries = valuesToGenerate(watch, given);
+  for (const entry of entries) {
     let stored: string | undefined;
     for (const path of entry.names ?? [entry.path]) {
       const reference = generatedReferenceOf(releaseName, path);
@@ -120,6 +123,7 @@ export async function resolveOwnValues({
     digest,
     resolved,
     sources,
+    generated: entries,
     notGenerated,
   };
 }

@@ -292,6 +292,7 @@ describe('with either helm', () => {
       await app.delete();
       expect(await app.revisions()).toEqual(['1 deployed']);
       await fixture.apply('wiki', {}, { annotations: { adopt: 'Database' } });
+      await app.approve();
       expect(retainedBy(await app.ready(2))).toContain('data-wiki-0');
     },
   );

@@ -404,9 +404,7 @@ test.concurrent(
 );
 
 test('a release that is taken over as it is gets a note on the key that its next upgrade needs', async () => {
-  // The chart looks up its own Secret, so only its second revision equals the next render.
-  for (const verb of ['install', 'upgrade'])
-    await fixture.helm([verb, 'drawing', fixture.chart, '--set=claim=true,random=true']);
+  await fixture.helm(['install', 'drawing', fixture.chart, '--set=claim=true,random=true']);
   const annotations = { 'chartwright.io/adopt': 'true' };
   const { stderr, exitCode } = await diff([resource('drawing', { claim: true, random: true }, { annotations })]);
   expect(stderr).toMatch(/taken over as it is\n.*At its next upgrade: .*generatedValues.*drawing\/password/);

@@ -76,7 +76,9 @@ describe.concurrent('keep-data and generatedValues', () => {
   test('an adopted release keeps the password that its chart drew at random', async () => {
     await fixture.helm(['install', 'drawn', fixture.chart, '--set=random=true']);
     const password = await passwordOf('drawn');
-    await (await fixture.apply('drawn', { random: true }, { annotations: { adopt: 'true' } })).ready(2);
+    await (await fixture.apply('drawn', { random: true }, { annotations: { adopt: 'true' } })).ready(1);
+    await fixture.resource('drawn').edit({ greeting: 'edited' });
+    await fixture.resource('drawn').ready(2);
     expect([await passwordOf('drawn'), await passwordOf('drawn-generated-values')]).toEqual([password, password]);
   });
 
@@ -86,7 +88,7 @@ describe.concurrent('keep-data and generatedValues', () => {
       await fixture.helm(['install', name, fixture.chart, `--set-json=extraObjects=${objects}`]);
       return fixture.apply(name, {}, { annotations: { adopt: 'true' } });
     };
-    await (await adopt('moved', 'password')).ready(2);
+    await (await (await adopt('moved', 'password')).approve()).ready(2);
     expect(await passwordOf('moved')).toBe('the-old-password');
     await (await adopt('rekeyed', 'other-key')).shows('Ready', 'GeneratedValueUnknown');
   });

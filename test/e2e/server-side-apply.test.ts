@@ -55,6 +55,7 @@ describe.concurrent('with serverSideApply, a field that the new manifest lacks i
       { ...values, ...withData('migrated', { a: '1' }) },
       { annotations: { adopt: 'true' } },
     );
+    await app.approve();
     await app.ready(2);
     expect((await read('migrated')).data).toEqual({ a: '1' });
     // Moving the fields of the Deployment did not change its spec.

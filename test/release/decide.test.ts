@@ -36,6 +36,11 @@ test.each([
   ['a dependency', { wanted: NEW, dependencyWait: { reason: 'DependencyNotReady' } }, waiting('DependencyNotReady')],
   ['a conflict', { ...conflict, wanted: NEW }, waiting('ReleaseConflict')],
   ['a release to take over', { ownership: { type: 'adoptable' } }, { type: 'adopt' }],
+  [
+    'the deletion of a resource that has not taken its release over',
+    { ownership: { type: 'adoptable', byAnnotation: true }, ...deleting },
+    { type: 'remove-finalizer' },
+  ],
   ['paused', { annotations: { paused: 'true' }, wanted: NEW, reports: drifted }, waiting('Paused')],
   ['an unreadable annotation', { annotations: { paused: 'ture' }, wanted: NEW }, waiting('InvalidAnnotation')],
 

@@ -266,6 +266,13 @@ function handle({ cluster, group, kind, name, namespace, clusterScoped }) {
         return isCurrent(resource) && atRevision && conditionOf(resource, 'Ready')?.status === 'True';
       }, `Ready at revision ${revision}`),
 
+    /** Waits until a change is held, and approves it. */
+    async approve() {
+      const { status } = await waitFor((resource) => isCurrent(resource) && resource.status.pendingApproval);
+      await this.annotate({ approve: status.pendingApproval.token });
+      return this;
+    },
+
     /** Waits for a condition with that reason at the current generation, and resolves with its message. */
     async shows(type, reason, pattern = /(?:)/) {
       const matches = (resource) =>

@@ -8,7 +8,7 @@ import type { RolloutPlan } from '../../rollout/gate.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { Project } from './project.ts';
 
-/** What one run of `diff` works with. */
+/** What one run of `diff` or `import` works with. */
 export interface DiffContext {
   client: KubeClient;
   discovery: Discovery;
@@ -21,6 +21,8 @@ export interface DiffContext {
   halts: Map<string, Promise<RolloutPlan | undefined>>;
   /** The live resources of each namespace, so that each namespace is listed only once. */
   resourcesByNamespace: Map<string, Promise<(ProposedResource | DiffError)[]>>;
+  /** The same for its Secrets. */
+  secretsByNamespace: Map<string, Promise<KubeObject[]>>;
   signal: AbortSignal;
 }
 

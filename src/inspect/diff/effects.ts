@@ -3,10 +3,11 @@ import { refsWith, type Effect } from '../../data/plan/effect.ts';
 import type { ReleaseRecord } from '../../helm/records.ts';
 import { isWorkloadKind } from '../../objects/health.ts';
 import { describe, describeAll, loadManifest } from '../../objects/manifest.ts';
+import { findEarlierObjects } from '../../reconcile/check-adoption.ts';
 import { checkChange } from '../../reconcile/check-change.ts';
 import type { Mask } from '../../redact/mask.ts';
 import { explainError } from '../../release/helm-errors.ts';
-import { followsRollbackTo } from '../../release/observation.ts';
+import { adoptsObjects, followsRollbackTo } from '../../release/observation.ts';
 import type { ProposedRelease } from './observe-proposed.ts';
 
 const HEADINGS: [Effect['type'], string][] = [
@@ -40,9 +41,12 @@ export async function effectsOf(
   { observation, renderer }: ProposedRelease,
 ): Promise<Effects> {
   const verb = followsRollbackTo(observation) ? 'rollback' : before ? 'upgrade' : 'install';
+  const { scope } = renderer;
   const request = {
     verb,
-    before: await loadManifest(before?.manifest, renderer.scope),
+    before: adoptsObjects(observation)
+      ? await findEarlierObjects(await loadManifest(after.manifest, scope), observation, scope)
+      : await loadManifest(before?.manifest, scope),
     record: after,
     runsHooks: observation.annotations.verbs[verb].hooks,
     withDryRun: before !== undefined,
@@ -73,6 +77,7 @@ export async function effectsOf(
     );
   const lostValues = pendingApproval?.lostValues ?? [];
   if (lostValues.length > 0) notes.push(`Values that would no longer have an effect: ${lostValues.join(', ')}`);
+  if (pendingApproval?.differences) notes.push(`Taking it over changes it: ${pendingApproval.differences.join(', ')}`);
   if (hold && applied === plan) {
     const { reason, message, approval } = hold;
     notes.push(approval ? `Held until it is approved with: ${approval.command}` : `Held: ${message}`);

@@ -1,3 +1,4 @@
+import { readAnnotations } from '../../api/annotations.ts';
 import type { Wait } from '../../api/reasons.ts';
 import { Renderer, type RenderTools } from '../../context/renderer.ts';
 import { isJsonObject } from '../../formats/json.ts';
@@ -11,6 +12,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { keyOf } from '../../kube/object.ts';
 import { factsWithValues, observationOf } from '../../reconcile/observe-charts.ts';
 import { readOwnValues, readStoredChart } from '../../reconcile/observe.ts';
+import { findRecordElsewhere } from '../../reconcile/record-elsewhere.ts';
 import { participationOf } from '../../reconcile/rules/rollout-facts.ts';
 import { actorOf, releaseOf, type Actor } from '../../release/identity.ts';
 import type { Observation, RevisionReading } from '../../release/observation.ts';
@@ -51,9 +53,17 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
   const resource = { ...proposed.resource, metadata: { ...proposed.resource.metadata, finalizers: [FINALIZER] } };
   const loaded = await context.project.load(watch);
   const release = releaseOf(watch, resource);
-  const history = await context.records.history(release);
-  const good = lastGoodOf(history);
   const actor = await actorFor(proposed, release, context.client);
+  const scope = { client: actor.client, discovery: context.discovery, release, owner: ownerNameOf(resource) };
+  const history = await context.records.history(release);
+  const isAdopted = history.length === 0 && readAnnotations(resource.metadata.annotations).adopt;
+  const elsewhere = isAdopted && (await findRecordElsewhere(scope, context.records));
+  if (elsewhere) {
+    history.push(elsewhere.revision);
+    const when = elsewhere.isConfirmed ? '' : ' once that is approved';
+    proposed.notes.push(`Its record is copied from the namespace ${elsewhere.revision.namespace}${when}`);
+  }
+  const good = lastGoodOf(history);
   const access = { client: withProposedSources(actor.client, context.sources), namespace: release.namespace };
   const functions = await readAnswers({ watchInputs: loaded, history }, { releaseName: release.name, access });
   const read = async (revisionWatch: Watch): Promise<RevisionReading> => ({
@@ -87,7 +97,6 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
       await context.project.nextChart();
       continue;
     }
-    const scope = { client: actor.client, discovery: context.discovery, release, owner: ownerNameOf(resource) };
     const run: RenderTools['run'] = (access, helm) => helm({ release, access, signal: context.signal });
     const renderer = new Renderer(observation, scope, { ...loaded, services: context, run });
     return { proposed, loaded, release, actor, good, observation, renderer };

@@ -7,6 +7,7 @@ import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { refuseSkippedSteps, releaseDifferencesOf } from '../../reconcile/check-adoption.ts';
 import { needsNoUpgrade } from '../../reconcile/compare-render.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
@@ -25,6 +26,7 @@ import {
   secretsOf,
   type SecretScope,
 } from '../../release/mask.ts';
+import { isAskedFor } from '../../release/ownership.ts';
 import { isDeleting } from '../../release/resource.ts';
 import { changedPaths } from '../../values/changes.ts';
 import type { DiffContext, ProposedResource } from './context.ts';
@@ -156,11 +158,13 @@ async function deployChange(
       );
     });
 
-  const isAdoption =
-    adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render));
+  const after = await render();
+  if (adopted && before) refuseSkippedSteps(observation, before.record);
+  const isAdoption = isAskedFor(observation.ownership)
+    ? (await releaseDifferencesOf(observation, renderer, after)).length === 0
+    : adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render));
   const refusal = before && !isAdoption && fieldRefusalOf(observation, before.record);
   if (refusal) throw new Error(`The operator would refuse the change: ${refusal}`);
-  const after = await render();
   const change = {
     release,
     before: before?.record,

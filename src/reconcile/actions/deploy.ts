@@ -32,12 +32,16 @@ import { acceptChange } from './accept.ts';
 import { applyCrds } from './crds.ts';
 
 /** How an install differs from an upgrade. */
-interface DeployOptions extends Omit<ChangeRequest, 'record'> {
+export interface DeployOptions extends Omit<ChangeRequest, 'record'> {
   verb: 'install' | 'upgrade';
   run: (options: LimitedInvocation & RenderOptions & { labels: Labels }) => Promise<HelmOutput>;
   healthCheck?: PendingHealthCheck;
   /** The paths of the values that change, for the event. */
   changed?: string[];
+  /** An install over objects that already run. */
+  isAdoption?: boolean;
+  /** Called with the new record and the objects that helm has read. It stops helm by throwing. */
+  inspect?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<void>;
   /** Called if helm fails after it has made a revision. */
   cleanUp?: (failed: Revision) => Promise<ActionResult | void>;
 }
@@ -48,7 +52,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const { verb, healthCheck, cleanUp } = options;
   const payload = observation.desired.payload as Payload;
   const number = nextRevisionNumber(observation.history);
-  const followUps = followUpsFor(observation);
+  const followUps = followUpsFor(observation).filter((each) => each !== 'install' || !options.isAdoption);
   const secretPaths = digestOf(secretPathsOf(payload.values, secretScopeOf(input)));
   const { inputs } = observation.desired;
   const labels = deployLabels(context.author, {
@@ -65,6 +69,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     seen.record = record;
     if (!isSameAsGiven(record.config, payload.values))
       throw new Refusal('Helm has read other values than it was given');
+    await options.inspect?.(record, lookedUp);
     const change = await checkChange(observation, renderer, { ...options, record });
     const refused = change.plan.find((effect) => effect.type === 'refuse');
     if (refused) throw refused.error;

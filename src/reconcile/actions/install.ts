@@ -1,10 +1,16 @@
+import { Refusal } from '../../api/reasons.ts';
 import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
 import { deleteAllButData, findObjectsInStatus } from '../../data/leftovers.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { findLive, inventoryOf, type LiveEntry } from '../../objects/live.ts';
+import { describe, loadManifest, type ManifestObject } from '../../objects/manifest.ts';
 import { withEarlierEvents, type ActionResult, type ResourceEvent } from '../../release/action.ts';
+import { adoptsObjects } from '../../release/observation.ts';
+import { findEarlierObjects } from '../check-adoption.ts';
+import { findRecordElsewhere, fluxNamespaceOf } from '../record-elsewhere.ts';
+import { copyRecord } from './adopt.ts';
 import { helmCreatesCrds } from './crds.ts';
-import { deploy } from './deploy.ts';
+import { deploy, type DeployOptions } from './deploy.ts';
 
 const RECORD_LOST: ResourceEvent = {
   type: 'Warning',
@@ -13,30 +19,66 @@ const RECORD_LOST: ResourceEvent = {
   once: true,
 };
 
+const OBJECTS_ADOPTED: ResourceEvent = {
+  type: 'Normal',
+  reason: 'Adopted',
+  message: 'Took over objects that had no release record',
+};
+
 /** Runs `helm install` for a release that has no good revision. */
 export async function install(input: ActionInput): Promise<ActionResult> {
   const { context, observation } = input;
+  const scope = releaseScopeOf(context);
+  const inStatus = await findObjectsInStatus(input);
+  if (inStatus.length > 0) return withEarlierEvents([RECORD_LOST], await runInstall(input, { before: inStatus }));
+  const adopts = adoptsObjects(observation);
+  const elsewhere = adopts && !observation.history[0] && (await findRecordElsewhere(scope, context.services.records));
+  if (elsewhere) return copyRecord(input, elsewhere);
+
+  // Only helm's record tells which objects to look for. If they exist, helm is stopped there, and run again without hooks.
+  let before: ManifestObject[] = [];
+  const result = await runInstall(input, {
+    before,
+    cleanUp: (failed) => removeFailedInstall(input, failed),
+    async inspect({ manifest }, lookedUp) {
+      if (!lookedUp.some(({ metadata }) => adopts || fluxNamespaceOf(metadata))) return;
+      const found = await findEarlierObjects(await loadManifest(manifest, scope), observation, scope);
+      const other = found.find(({ object }) => adopts || fluxNamespaceOf(object.metadata));
+      if (!other) return;
+      if (adopts) before = found;
+      throw new Refusal(
+        `${describe(other.ref)} was installed by Flux. Set the annotation chartwright.io/adopt: "true" to take its release over, or give this resource another name`,
+        'ReleaseConflict',
+      );
+    },
+  });
+  if (before.length === 0) return result;
+  const adopted = await runInstall(input, { before, isAdoption: true });
+  return withEarlierEvents(adopted.deployedRevision ? [OBJECTS_ADOPTED] : [], adopted);
+}
+
+function runInstall(
+  input: ActionInput,
+  options: Pick<DeployOptions, 'before' | 'cleanUp' | 'inspect' | 'isAdoption'>,
+): Promise<ActionResult> {
+  const { context, observation } = input;
   const { history, annotations, watch } = observation;
   const { description, hooks } = annotations.verbs.install;
-  const before = await findObjectsInStatus(input);
-  const isRebuild = before.length > 0;
-  // The application is already running, so its install hooks must not run a second time.
-  const runsHooks = hooks && !isRebuild;
-  const result = await deploy(input, {
+  // If the application is already running, its install hooks must not run a second time.
+  const runsHooks = hooks && options.before.length === 0;
+  return deploy(input, {
+    ...options,
     verb: 'install',
-    before,
     runsHooks,
-    run: (options) =>
+    run: (given) =>
       context.services.helm.install({
-        ...options,
+        ...given,
         description,
         hooks: runsHooks,
         replace: history.length > 0,
         skipCrds: !helmCreatesCrds(watch),
       }),
-    cleanUp: (failed) => removeFailedInstall(input, failed),
   });
-  return withEarlierEvents(isRebuild ? [RECORD_LOST] : [], result);
 }
 
 /**

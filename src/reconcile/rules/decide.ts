@@ -10,6 +10,7 @@ import { decideRuns } from '../../operations/rules/decide-runs.ts';
 import { notBefore, type WaitAction } from '../../release/action.ts';
 import { nextTryAt } from '../../release/failure.ts';
 import { followsRollbackTo, isInSync, type Observation } from '../../release/observation.ts';
+import { isAskedFor } from '../../release/ownership.ts';
 import { hasFinalizer, isDeleting } from '../../release/resource.ts';
 import { rowOf, type Action } from '../actions/table.ts';
 import { automaticRollbackTarget } from './automatic-rollback.ts';
@@ -32,7 +33,7 @@ export type Decision = Action | WaitAction;
 
 /** The first action that is due, and that no hold stops, is the one to run. */
 const RULES: Rule[] = [
-  ({ resource }) => (hasFinalizer(resource) ? undefined : { type: 'add-finalizer' }),
+  decideFinalizer,
   decideOwnerRemoval,
   decideUnlock,
   // What earlier revisions have left comes before helm runs again, which would hide the need for it.
@@ -57,6 +58,9 @@ const RULES: Rule[] = [
   ({ rollout }) => (rollout.until ? notBefore(rollout.until) : undefined),
 ];
 
+/** Nothing else is done to a release that is not ours yet. */
+const ADOPTION_RULES: Rule[] = [decideFinalizer, decideUnlock, decideValuesCall, decideDeploy];
+
 const DELETION_RULES: Rule[] = [decideDeletion, decideRuns];
 
 /**
@@ -64,11 +68,9 @@ const DELETION_RULES: Rule[] = [decideDeletion, decideRuns];
  * the actions that have thrown an error in this reconcile.
  */
 export function decide(observation: Observation, failed: Action['type'][] = []): Decision {
-  const { resource, ownership } = observation;
   const holds = holdsOf(observation);
   const times = holds.map(({ until }) => until);
-  const rules = isDeleting(resource) ? DELETION_RULES : ownership.type === 'conflict' ? [] : RULES;
-  for (const rule of rules) {
+  for (const rule of rulesFor(observation)) {
     const decision = rule(observation);
     if (decision?.type === 'wait') times.push(decision.until);
     if (!decision || decision.type === 'wait' || failed.includes(decision.type)) continue;
@@ -80,6 +82,16 @@ export function decide(observation: Observation, failed: Action['type'][] = []):
   }
   const until = Math.min(...times.map((time) => time ?? Infinity));
   return { type: 'wait', wait: holds[0], until: until === Infinity ? undefined : until };
+}
+
+function rulesFor({ resource, ownership }: Observation): Rule[] {
+  if (isDeleting(resource)) return DELETION_RULES;
+  if (ownership.type === 'conflict') return [];
+  return isAskedFor(ownership) ? ADOPTION_RULES : RULES;
+}
+
+function decideFinalizer({ resource }: Observation): Action | undefined {
+  return hasFinalizer(resource) ? undefined : { type: 'add-finalizer' };
 }
 
 function decideUnlock(observation: Observation): Action | undefined {
@@ -125,7 +137,8 @@ function decideDeploy(observation: Observation): Decision | undefined {
 function decideDeletion(observation: Observation): Decision | undefined {
   const { resource, ownership, deletionPolicy, history, watch, failures, now } = observation;
   if (!hasFinalizer(resource)) return undefined;
-  if (observation.isCleanedUp || ownership.type === 'conflict') return { type: 'remove-finalizer' };
+  const isOthers = ownership.type === 'conflict' || isAskedFor(ownership);
+  if (observation.isCleanedUp || isOthers) return { type: 'remove-finalizer' };
   const at = nextTryAt(failures.uninstall, Infinity);
   if (at > now) return notBefore(at);
   if (deletionPolicy === 'orphan') return { type: 'orphan' };

@@ -6,7 +6,7 @@ import { hasSucceeded, lastOwnOf, type History } from '../../helm/history.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { desiredOf, type WatchInputs } from '../../release/desired.ts';
 import { releaseOf } from '../../release/identity.ts';
-import type { Facts } from '../../release/observation.ts';
+import { adoptsObjects, type Facts } from '../../release/observation.ts';
 import { ownershipOf } from '../../release/ownership.ts';
 import type { Resource } from '../../release/resource.ts';
 import { statusOf, type ResourceState } from '../../release/state.ts';
@@ -58,6 +58,11 @@ export function factsOf(
   { current, ...found }: ReturnType<typeof standingOf> & Pick<Facts, 'watchChart' | 'next'>,
   state: ResourceState,
 ): Facts {
+  const status = statusOf(resource, state);
+  // Until a takeover has succeeded, deleting the resource must not delete what was there before it.
+  const deletionPolicy = adoptsObjects({ ...found, history, status })
+    ? 'orphan'
+    : deletionPolicyOf(found.annotations, watch, { isCrdDeleted: crdDeletion === true });
   const facts = {
     ...found,
     operatorId,
@@ -66,9 +71,9 @@ export function factsOf(
     now,
     watch: watchWith(watch, found.next.values),
     watchInputs: { values, earlierValues },
-    status: statusOf(resource, state),
+    status,
     release: releaseOf(watch, resource),
-    deletionPolicy: deletionPolicyOf(found.annotations, watch, { isCrdDeleted: crdDeletion === true }),
+    deletionPolicy,
     mayBeCrdDeletion: crdDeletion === 'unknown',
     pendingApproval: state.pendingApproval,
     retained: state.retained,

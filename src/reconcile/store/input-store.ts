@@ -2,6 +2,7 @@
 // new operator image holds only the newest chart. Without the store, a release that a rollout has not reached could not be
 // edited after a restart.
 
+import { RECORD_LABELS } from '../../api/labels.ts';
 import { backoffDelay } from '../../formats/backoff.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { digestOf } from '../../formats/json.ts';
@@ -177,7 +178,7 @@ export class InputStore {
   private async deleteUnused(): Promise<void> {
     if (this.unused().length === 0 || !this.watch) return;
     const { records, namespaces } = this.options;
-    const histories = await records.historiesOfKind(this.watch.kind, namespaces);
+    const histories = await records.histories({ [RECORD_LABELS.ownerKind]: this.watch.kind }, namespaces);
     const needed = new Set(histories.flatMap(inputsInUse).flatMap(({ chart, watchValues }) => [chart, watchValues]));
     for (const file of this.unused()) {
       if (needed.has(file.digest)) this.usedByOthers.add(file.digest);

@@ -1,0 +1,115 @@
+// What taking over a release by the `adopt` annotation would change. Any difference waits for approval.
+import pMap from 'p-map';
+import { Refusal } from '../api/reasons.ts';
+import type { Renderer } from '../context/renderer.ts';
+import { canonicalJson, toDottedPath } from '../formats/json.ts';
+import { lastGoodOf } from '../helm/history.ts';
+import type { ReleaseRecord } from '../helm/records.ts';
+import type { Revision } from '../helm/revision.ts';
+import { ignoringRefusals } from '../kube/api-error.ts';
+import { pathOf, type KubeObject } from '../kube/object.ts';
+import { withDerivedFields } from '../objects/derived-fields.ts';
+import { findLive, type ReleaseScope } from '../objects/live.ts';
+import { describe, identityOf, type ManifestObject } from '../objects/manifest.ts';
+import { keepOthersFields, type OthersRules } from '../objects/others-fields.ts';
+import { belongsTo } from '../objects/owner-references.ts';
+import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
+import { updatePatchOf } from '../objects/update.ts';
+import type { Payload } from '../release/desired.ts';
+import { isSameVersion, valueDifferencesOf } from '../release/differences.ts';
+import { maskedPaths } from '../release/mask.ts';
+import type { Observation } from '../release/observation.ts';
+import { changedPaths } from '../values/changes.ts';
+import { upgradesBetween } from '../watches/upgrades.ts';
+import { filesOf, hasSameObjects } from './compare-render.ts';
+
+const OBJECTS_AT_ONCE = 8;
+
+/** For a release that has a record. `rendered` is what an upgrade to the desired release would store. */
+export async function releaseDifferencesOf(
+  observation: Observation,
+  renderer: Renderer,
+  rendered: ReleaseRecord,
+): Promise<string[]> {
+  const { history, desired, resource, watch, own } = observation;
+  const { chart, values, postRender, watchValues } = desired.payload as Payload;
+  const latest = history.at(-1) as Revision;
+  const record = await renderer.tools.services.records.read(lastGoodOf(history) ?? latest);
+  const { name, version } = record.chart.metadata;
+  const isSameChart = name === chart.name && isSameVersion(version, chart.version);
+  const scope = { resource, watch, values: watchValues };
+  const differences = [
+    ...(latest.status === 'deployed' ? [] : [`revision ${latest.number} is ${latest.status}`]),
+    ...(isSameChart ? [] : [`the chart would go from ${name} ${version} to ${chart.name} ${chart.version}`]),
+    ...valueDifferencesOf(record, values, own?.generated ?? []).map(
+      ({ path, change }) => `${maskedPaths([path], scope).join()} would be ${change}`,
+    ),
+  ];
+  if (differences.length > 0) return [...new Set(differences)];
+
+  // With the same chart, two renders may differ all the same, as in a checksum that depends on `lookup`.
+  const contentOf = (each: ReleaseRecord): string => filesOf(each) + canonicalJson(each.chart.values ?? {});
+  const suspect =
+    contentOf(record) === contentOf(rendered) ? postRender?.patches[0] && "the watch's patches" : "the chart's files";
+  const isConfirmed = suspect && !(await hasSameObjects(record, rendered, () => renderer.render()));
+  return isConfirmed ? [`${suspect} would change objects`] : [];
+}
+
+/** The steps in `upgrades` start from a revision of ours, so a takeover would leave them out. */
+export function refuseSkippedSteps({ watch, desired }: Observation, { chart }: ReleaseRecord): void {
+  const [from, to] = [chart.metadata.version, desired.inputs?.chartVersion];
+  const entry = upgradesBetween(watch, from, to).find(
+    ({ through, runBefore, recreate, rollback }) => through ?? (runBefore.length + recreate.length > 0 || !rollback),
+  );
+  if (!entry) return;
+  throw new Refusal(
+    `The release runs chart version ${from}, and taking it over at ${to} would skip the steps that upgrades has for ${entry.to}. First set the annotation chartwright.io/chart-version to ${from}`,
+  );
+}
+
+/** The objects of a manifest that were there before the release's first revision, apart from data that was kept. */
+export async function findEarlierObjects(
+  manifest: ManifestObject[],
+  { history }: Pick<Observation, 'history'>,
+  scope: ReleaseScope,
+): Promise<ManifestObject[]> {
+  const firstTry = history[0]?.status === 'uninstalled' ? undefined : history[0]?.createdAt;
+  const isEarlier = ({ metadata }: KubeObject): boolean =>
+    !belongsTo(metadata, scope.release) || Date.parse(metadata.creationTimestamp ?? '') < (firstTry ?? Infinity);
+  const refs = manifest.map(({ ref }) => ref);
+  const found = (await findLive(refs, scope))
+    .filter(({ live }) => isEarlier(live) && !isMarkedAsRetained(live.metadata) && !live.metadata.deletionTimestamp)
+    .map(({ entry, live }) => ({ ref: entry, object: live }));
+  // Those are what an uninstall has left.
+  return found.every(({ object }) => isKept(object.metadata) && belongsTo(object.metadata, scope.release)) ? [] : found;
+}
+
+/** For objects that have no record, and so no values to compare. Labels do not count, since tools add their own. */
+export async function objectDifferencesOf(
+  { before, after }: { before: ManifestObject[]; after: ManifestObject[] },
+  rules: Pick<OthersRules, 'policy' | 'scope'>,
+): Promise<string[]> {
+  const { client, discovery } = rules.scope;
+  const existing = new Map(before.map(({ ref, object }) => [identityOf(ref), object]));
+  const manifest = after.map(({ object }) => object);
+  const contentOf = ({ metadata, status, ...rest }: KubeObject): object => ({
+    ...rest,
+    metadata: { annotations: metadata.annotations ?? {} },
+  });
+  const compare = async ({ ref, object }: ManifestObject): Promise<string[]> => {
+    const [live, resource] = [existing.get(identityOf(ref)), await discovery.find(ref)];
+    if (!live || !resource) return [`${describe(ref)} would be created`];
+    const known = { live, earlier: [] };
+    const derived = withDerivedFields({ ...known, desired: object });
+    const desired = await keepOthersFields({ ...known, desired: derived }, { ...rules, manifest, dropped: [] });
+    const { metadata, ...patch } = updatePatchOf({ ...known, desired });
+    // Only the API server can tell a change from another spelling of the same value.
+    const body = { ...patch, metadata: { ...(metadata as object), resourceVersion: undefined } };
+    const result = await client.dryRun('merge', pathOf(resource, ref), body).catch(ignoringRefusals);
+    if (!result) return [`${describe(ref)} cannot be updated`];
+    return changedPaths(contentOf(live), contentOf(result)).map(
+      (path) => `${toDottedPath(path)} of ${describe(ref)} would be changed`,
+    );
+  };
+  return (await pMap(after, compare, { concurrency: OBJECTS_AT_ONCE })).flat();
+}

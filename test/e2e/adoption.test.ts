@@ -1,0 +1,244 @@
+import { execa } from 'execa';
+import { beforeAll, expect, test } from 'vitest';
+import { parse, parseAllDocuments, stringify } from 'yaml';
+import { configMap, crdFor, objectsIn } from '../support/project.ts';
+import { repositoryProject } from '../support/repository-project.ts';
+import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
+
+const ADOPT = { annotations: { adopt: 'true' } };
+const FLUX = 'helm.toolkit.fluxcd.io';
+let fixture;
+let repository;
+
+beforeAll(async () => {
+  const made = await repositoryProject({
+    chartVersion: '>=1.0.0',
+    secretRefs: ['password'],
+    upgrades: [{ to: '2.0.0', through: '1.1.x' }],
+  });
+  ({ fixture, repository } = made);
+  for (const version of ['1.1.0', '2.0.0']) made.publish(version);
+  await made.editWatch({ chartPollPeriod: '1h' });
+  await made.start({ args: [], helm: tools.helm4 });
+});
+
+function helm(verb, name, values = {}, version = '2.0.0') {
+  const args = [verb, name, 'workbench', `--repo=${repository.url}`, `--version=${version}`, '--values=-'];
+  return fixture.helm(args, { input: JSON.stringify(values) });
+}
+
+const apply = (input) => fixture.cluster.kubectl(['apply', '-n', fixture.namespace, '-f', '-'], { input });
+const generationOf = async (name) => (await fixture.get('Deployment', name)).metadata.generation;
+
+function chartwright(command, args, input = '') {
+  const flags = ['--watches-file', fixture.watchesFile, '--helm-binary', tools.helm3, '-n', fixture.namespace];
+  const env = { PATH: process.env.PATH, HOME: tempFolder(), KUBECONFIG: fixture.cluster.kubeconfig };
+  const options = { env, input, extendEnv: false, reject: false };
+  return execa(process.execPath, [tools.chartwright, command, ...flags, ...args], options);
+}
+
+/** Runs the commands that `import` has printed. */
+async function runSteps(stderr) {
+  const script = stderr.match(/^ {2}kubectl .*/gm).join('\n');
+  const env = { KUBECONFIG: fixture.cluster.kubeconfig };
+  await execa('sh', ['-ec', `kubectl() { '${tools.kubectl}' "$@"; }\n${script}`], { env });
+}
+
+async function installKind(group, kind) {
+  const { create, delete: remove } = objectsIn(fixture.cluster, '');
+  const { metadata, spec } = crdFor(group, kind);
+  await create('CustomResourceDefinition', { metadata, spec });
+  afterFile(() => remove('CustomResourceDefinition', metadata.name));
+  await until(() => fixture.cluster.client.get(`/apis/${group}/v1/${spec.names.plural}`));
+}
+
+/** Installs a release, and moves its record to another namespace. */
+async function installElsewhere(name, values) {
+  await helm('install', name, values);
+  const namespace = await fixture.cluster.namespace();
+  const { metadata, type, data } = await fixture.get('Secret', `sh.helm.release.v1.${name}.v1`);
+  const storage = objectsIn(fixture.cluster, namespace);
+  await storage.create('Secret', { metadata: { name: metadata.name, labels: metadata.labels }, type, data });
+  await fixture.delete('Secret', metadata.name);
+  return { namespace, record: () => storage.get('Secret', metadata.name) };
+}
+
+test.concurrent(
+  'releases on several versions come in with one import and one apply, and nothing restarts',
+  async () => {
+    // The chart's Secret says whether `lookup` has found it, so an upgrade with the same values would change it.
+    await helm('install', 'one', { password: 'first-password', random: true, claim: true, replicas: 2 }, '1.0.0');
+    await helm('install', 'two', { greeting: 'yes', echo: { size: '1e3' } });
+    await helm('install', 'leaky', { echo: { url: 'postgres://app:hidden-password@db' } });
+    const imported = await chartwright('import', ['one', 'two', 'leaky', 'absent']);
+    expect(imported.stdout + imported.stderr).not.toMatch(/(first|hidden)-password/);
+    expect(imported.stderr).toMatch(
+      /leaky is left out\n {2}echo.url may hold a password.*list echo.url under secretRefs/,
+    );
+    expect(imported.stderr).toContain('No release absent');
+    expect(imported.exitCode).toBe(1);
+    expect(parseAllDocuments(imported.stdout)[0].toJS()).toMatchObject({
+      metadata: { name: 'one', annotations: { 'chartwright.io/chart-version': '1.0.0' } },
+      spec: { password: { valueFrom: { secretKeyRef: { name: 'one', key: 'password' } } }, replicas: 2 },
+    });
+
+    const secret = await fixture.get('Secret', 'one');
+    await apply(imported.stdout);
+    for (const name of ['one', 'two']) {
+      await fixture.resource(name).ready(1);
+      expect(await fixture.resource(name).event('Adopted')).toContain('matches');
+      expect(await generationOf(name)).toBe(1);
+    }
+    expect((await fixture.get('Secret', 'one')).data).toEqual(secret.data);
+
+    await fixture.resource('one').annotate({ 'chart-version': null });
+    const { status } = await fixture.resource('one').ready(3);
+    expect(status.history.map(({ chartVersion }) => chartVersion).sort()).toEqual(['1.0.0', '1.1.0', '2.0.0']);
+    expect((await fixture.get('Secret', 'one')).data.password).toBe(secret.data.password);
+  },
+);
+
+test.concurrent('an adoption that would change the release waits, and lists all that is at stake', async () => {
+  await helm('install', 'tuned', {
+    password: 'tuned-password',
+    replicas: 3,
+    claim: true,
+    hooks: { 'post-install': 'Succeed' },
+  });
+  const app = await fixture.apply('tuned', { port: 81 }, ADOPT);
+  const message = await app.shows('Stalled', 'ApprovalRequired');
+  expect(message).toMatch(/replicas would be removed.*take PersistentVolumeClaim tuned/);
+  const held = await app.get();
+  expect(held.status.pendingApproval.differences).toEqual([
+    'claim would be removed',
+    'hooks.post-install would be removed',
+    'password would be removed',
+    'port would be added',
+    'replicas would be removed',
+  ]);
+  expect(JSON.stringify(held.status)).not.toContain('tuned-password');
+
+  await app.delete('Foreground');
+  expect(await app.revisions()).toEqual(['1 deployed']);
+  expect((await fixture.get('Job', 'tuned-post-install-1')).metadata.deletionTimestamp).toBeUndefined();
+  expect(await generationOf('tuned')).toBe(1);
+
+  await (await fixture.apply('tuned', { port: 81 }, ADOPT)).approve();
+  await app.ready(2);
+});
+
+test.concurrent('an adoption does not skip the stops of an upgrade', async () => {
+  await helm('install', 'behind', {}, '1.0.0');
+  const app = await fixture.apply('behind', {}, ADOPT);
+  await app.shows('Ready', 'ChangeRefused', /would skip the steps.*chart-version to 1\.0\.0/);
+  await app.annotate({ 'chart-version': '1.0.0' });
+  await app.ready(1);
+});
+
+test.concurrent('a record in another namespace is taken over once that is approved', async () => {
+  const { namespace, record } = await installElsewhere('moved', { greeting: 'moved' });
+  const app = await fixture.apply('moved', { greeting: 'moved' }, ADOPT);
+  await app.shows('Stalled', 'ApprovalRequired', new RegExp(`record is in the namespace ${namespace}`));
+  expect(await app.revisions()).toEqual([]);
+  await (await app.approve()).ready(1);
+  expect(await generationOf('moved')).toBe(1);
+
+  // The original describes a release that is gone.
+  await app.delete();
+  expect(await record()).toBeDefined();
+  await (await fixture.apply('moved', {}, ADOPT)).event('Installed');
+});
+
+test.concurrent(
+  'the release of a HelmRelease is not installed over, and is imported with the steps that detach it',
+  async () => {
+    await installKind(FLUX, 'HelmRelease');
+    const { namespace } = await installElsewhere('fluxed', { replicas: 2 });
+    await fixture.patch('Deployment', 'fluxed', { metadata: { labels: { [`${FLUX}/namespace`]: namespace } } });
+    const owners = `/apis/${FLUX}/v1/namespaces/${namespace}/helmreleases`;
+    const spec = { releaseName: 'fluxed', targetNamespace: fixture.namespace };
+    await fixture.cluster.client.create(owners, {
+      apiVersion: `${FLUX}/v1`,
+      kind: 'HelmRelease',
+      metadata: { name: 'shop' },
+      spec,
+    });
+    const app = await fixture.apply('fluxed');
+    await app.shows('Stalled', 'ReleaseConflict', /Deployment fluxed was installed by Flux/);
+    await app.delete();
+
+    const { stdout, stderr, exitCode } = await chartwright('import', ['fluxed']);
+    expect(stderr).toMatch(/"suspend":true.*\n {2}kubectl delete/);
+    expect(exitCode).toBe(0);
+    await runSteps(stderr);
+    expect(await fixture.cluster.client.list(owners)).toEqual([]);
+    expect((await chartwright('diff', ['-f', '-'], stdout)).stderr).toMatch(/is copied from[^]*taken over as it is/);
+    await apply(stdout);
+    await app.ready(1);
+    expect(await generationOf('fluxed')).toBe(1);
+  },
+);
+
+test.concurrent(
+  'the objects of an Application are taken over without a restart, and without install hooks',
+  async () => {
+    await installKind('argoproj.io', 'Application');
+    const values = { replicas: 2, greeting: 'a,b', hooks: { 'pre-install': 'Fail' } };
+    const manifest = await fixture.helm(
+      ['template', 'argo', 'workbench', `--repo=${repository.url}`, '--no-hooks', '--values=-'],
+      { input: JSON.stringify(values) },
+    );
+    await apply(manifest);
+    const parameters = [
+      { name: 'replicas', value: '2' },
+      { name: 'greeting', value: 'a,b' },
+    ];
+    const source = {
+      chart: 'workbench',
+      targetRevision: '2.x',
+      helm: { parameters, values: stringify({ hooks: values.hooks }) },
+    };
+    await apply(
+      stringify({
+        apiVersion: 'argoproj.io/v1',
+        kind: 'Application',
+        metadata: { name: 'argo', finalizers: ['resources-finalizer.argocd.argoproj.io'] },
+        spec: { source, destination: { name: 'in-cluster', namespace: fixture.namespace } },
+      }),
+    );
+    const { stdout, stderr } = await chartwright('import', ['argo']);
+    expect(parse(stdout).spec).toEqual(values);
+    await runSteps(stderr);
+    await apply(stdout);
+    const app = fixture.resource('argo');
+    const { metadata } = await app.ready(1);
+    expect(await app.events()).toContain('Adopted');
+    expect(await fixture.list('Job', 'hook-of=argo')).toEqual([]);
+    const deployment = await until(async () => (await fixture.get('Deployment', 'argo')).metadata.ownerReferences);
+    expect(deployment[0].uid).toBe(metadata.uid);
+    const sets = await fixture.cluster.client.list(`/apis/apps/v1/namespaces/${fixture.namespace}/replicasets`, {
+      labelSelector: 'app=argo',
+    });
+    expect(sets).toHaveLength(1);
+  },
+);
+
+test.concurrent("the annotation does not give a resource its neighbour's passwords", async () => {
+  await apply(stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'neighbour-generated-values' } }));
+  const greedy = await fixture.apply('neighbour-generated-values', { password: 'overwritten' }, ADOPT);
+  await greedy.shows('Ready', 'InstallError', /cannot be imported/);
+});
+
+test.concurrent('a takeover of objects that fails, and is then given up, deletes none of them', async () => {
+  await apply(stringify(configMap('bare', {}, { greeting: 'theirs' })));
+  const app = await fixture.apply('bare', { port: 0 }, ADOPT);
+  await app.shows(
+    'Stalled',
+    'ApprovalRequired',
+    /data.greeting of ConfigMap bare would be changed.*Service bare would be created/,
+  );
+  await app.approve();
+  await until(async () => (await app.revisions()).includes('1 failed'));
+  await app.delete('Foreground');
+  expect((await fixture.get('ConfigMap', 'bare')).metadata.deletionTimestamp).toBeUndefined();
+});
