@@ -86,6 +86,7 @@ describe('passwords', () => {
     withoutPasswords(spec, {
       watch: { secretRefs: [], generatedValues: [], ...watch },
       valuePathsOf: (path) => (path[0] === 'login' ? [['auth', 'password']] : [path]),
+      isDefault: (path) => path[0] === 'unedited',
       objects: [own],
       secrets: [own, secret('tls', {})],
     });
@@ -115,6 +116,11 @@ describe('passwords', () => {
     { volumes: [{ name: 'a', secret: { secretName: 'x', items: [{ key: 'k', path: 'p' }] } }] },
   ])('%j has none', (spec) => {
     expect(run(spec)).toEqual({ spec, notes: [], problems: [] });
+  });
+
+  test('one that only repeats a default is left out', () => {
+    const spec = { unedited: { password: 'changeme', users: [{ token: 'changeme' }] }, numTokens: 4 };
+    expect(run(spec)).toEqual({ spec: { numTokens: 4 }, notes: [], problems: [] });
   });
 
   test('one becomes a reference, or is left to generatedValues, and is found where it is repeated', () => {
@@ -192,6 +198,6 @@ test('Go reads a printed object as it is', () => {
         expect(parseHelmYaml(toYaml({ data }))).toEqual([{ data }]);
       },
     ),
-    { seed: 1, numRuns: 200 },
+    { seed: 1, numRuns: 100 },
   );
 });

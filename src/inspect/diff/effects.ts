@@ -44,9 +44,11 @@ export async function effectsOf(
   const { scope } = renderer;
   const request = {
     verb,
-    before: adoptsObjects(observation)
-      ? await findEarlierObjects(await loadManifest(after.manifest, scope), observation, scope)
-      : await loadManifest(before?.manifest, scope),
+    // A placeholder for a generated value would make every object differ that holds it.
+    before:
+      adoptsObjects(observation) && !observation.own?.notGenerated[0]
+        ? await findEarlierObjects(await loadManifest(after.manifest, scope), observation, scope)
+        : await loadManifest(before?.manifest, scope),
     record: after,
     runsHooks: observation.annotations.verbs[verb].hooks,
     withDryRun: before !== undefined,

@@ -9,7 +9,7 @@ import { pathOf, type KubeObject } from '../../kube/object.ts';
 export interface FoundRelease {
   release: ReleaseId;
   /** `values` are the chart's defaults, if a record holds them. */
-  chart: { name: string; version: string; values?: JsonObject | null };
+  chart: { name: string; version: string; values?: JsonObject };
   config: JsonObject;
   /** The objects and hooks of its record. */
   objects: KubeObject[];

@@ -38,7 +38,7 @@ export async function findHelmReleases(
     const owner = owners.find(({ name, target }) => name === release.name && target === release.namespace);
     found.push({
       release,
-      chart: { ...record.chart.metadata, values: record.chart.values },
+      chart: { ...record.chart.metadata, values: record.chart.values ?? {} },
       config: record.config ?? {},
       objects: await objectsOfRecords([record]),
       steps: owner ? stepsToDetach(owner.object) : [],

@@ -28,6 +28,8 @@ export interface PasswordSources {
   watch: Pick<Watch, 'secretRefs' | 'generatedValues'>;
   /** The chart values that a path of the spec stands for. */
   valuePathsOf: (path: JsonPath) => JsonPath[];
+  /** Whether the release has the same values without this one of the spec. */
+  isDefault: (path: string[]) => boolean;
   /** The release's objects, as far as they are known. */
   objects: KubeObject[];
   /** The live Secrets that a reference may name, the release's own first. */
@@ -42,7 +44,7 @@ export interface PasswordResult {
 }
 
 export function withoutPasswords(written: JsonObject, sources: PasswordSources): PasswordResult {
-  const { watch, valuePathsOf, secrets } = sources;
+  const { watch, valuePathsOf, isDefault, secrets } = sources;
   const result: PasswordResult = { spec: structuredClone(written), notes: [], problems: [] };
   const generated = watch.generatedValues.flatMap(({ path, names = [path] }) => names).map(canonicalJson);
   const isGenerated = (path: JsonPath): boolean =>
@@ -53,8 +55,12 @@ export function withoutPasswords(written: JsonObject, sources: PasswordSources):
     const mayRefer = watch.secretRefs.some(
       (steps) => steps.length === path.length && steps.every((step, at) => step === '*' || step === String(path[at])),
     );
-    // A reference would break when a later chart gives the key another name.
-    if (isGenerated(path)) {
+    const listAt = path.findIndex((step) => typeof step === 'number');
+    const keys = (listAt < 0 ? path : path.slice(0, listAt)) as string[];
+    if (isDefault(keys)) {
+      result.spec = withoutValue(result.spec, keys);
+    } else if (isGenerated(path)) {
+      // This comes before a reference, which would break when a later chart gives the key another name.
       result.spec = withoutValue(result.spec, path as string[]);
       result.notes.push(`${name} is not in the spec. It is one of the generatedValues, so the release keeps its own`);
     } else if (reference && mayRefer) {
@@ -103,7 +109,7 @@ function findPasswords(
     const variable = key === 'value' ? valueAt(spec, [...path.slice(0, -1), 'name']) : undefined;
     const keyPaths = [path, ...valuePathsOf(path), typeof variable === 'string' ? [variable] : []];
     const isText = typeof valueAt(spec, path) === 'string';
-    if (keyPaths.some((each) => hasSensitiveKey(each.slice(-1), null))) return true;
+    if (keyPaths.some((each) => hasSensitiveKey(each.slice(-1), null))) return isText || !/tokens$/i.test(key);
     if (!isText || keyPaths.some((each) => PUBLIC_KEY.test(String(each.at(-1) ?? '')))) return false;
     if (keyPaths.some((each) => hasSensitiveKey(each, null))) return true;
     const looksDrawn = /^\S{8,}$/.test(text) && /\d/.test(text) && /[a-z]/i.test(text);

@@ -2,13 +2,13 @@ import { createReadStream } from 'node:fs';
 import type { Chart } from '../../charts/chart.ts';
 import { filesOfArchive, parseChart } from '../../charts/contents.ts';
 import { messageOf } from '../../formats/errors.ts';
-import { toDottedPath, type JsonPath } from '../../formats/json.ts';
+import { toDottedPath, without, type JsonObject, type JsonPath } from '../../formats/json.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
 import { isRecord } from '../../helm/records.ts';
 import { releaseNameOf, type ReleaseId } from '../../helm/release-name.ts';
 import { pathOf, SECRETS, type KubeObject } from '../../kube/object.ts';
 import { belongsTo, otherReleaseOf } from '../../objects/owner-references.ts';
-import { valueDifferencesOf } from '../../release/differences.ts';
+import { valueDifferencesOf, type ValueDifference } from '../../release/differences.ts';
 import { movedFields } from '../../release/field-changes.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { DiffContext } from '../diff/context.ts';
@@ -53,11 +53,16 @@ export async function importedResourceOf(
     found.chart.values ??
     (await loaded.useChart(chart, () => filesOfArchive(createReadStream(chart.path)).then(parseChart))).values;
   const written = specOf({ version, config, defaults }, values, watch.expose);
+  const given = valuesOfSpec(written, values, version);
+  const differencesOf = (one: JsonObject, other: JsonObject): ValueDifference[] =>
+    valueDifferencesOf({ config: one, chart: { values: defaults } }, other, []);
   const fields = movedFields(values, version);
   const { spec, notes, problems } = withoutPasswords(written, {
     watch,
     objects,
     secrets: await secretsFor(release, context),
+    isDefault: (path) =>
+      !watch.expose && differencesOf(given, valuesOfSpec(without(written, path), values, version)).length === 0,
     valuePathsOf: ([name = '', ...rest]): JsonPath[] =>
       watch.expose ? (fields[name]?.paths ?? []).map((path) => [...path, ...rest]) : [[name, ...rest]],
   });
@@ -74,17 +79,14 @@ export async function importedResourceOf(
 
   // The operator gives a release its own generated values, also where no field stands for them.
   const generated = watch.generatedValues.flatMap(({ path, names = [path] }) => names).map(toDottedPath);
-  const misfits = valueDifferencesOf(
-    { config, chart: { values: defaults } },
-    valuesOfSpec(written, values, version),
-    [],
-  )
+  const misfits = differencesOf(config, given)
     .filter(({ path }) => !generated.includes(toDottedPath(path)))
     .map(({ path, change }) => `${toDottedPath(path)} does not fit, and would be ${change}`);
   const differences = [...(difference ? [difference] : []), ...misfits];
   const replaces = live ? [`It replaces the spec of the ${watch.kind} that has this name`] : [];
-  const patches = watch.postRender?.patches[0] ? ["It waits for approval if the watch's patches change an object"] : [];
-  return { resource, notes: [...differences, ...notes, ...replaces, ...patches], isExact: differences.length === 0 };
+  const isUnsure = !found.chart.values || watch.postRender?.patches[0];
+  const unsure = isUnsure ? ['It waits for approval all the same if an object would change'] : [];
+  return { resource, notes: [...differences, ...notes, ...replaces, ...unsure], isExact: differences.length === 0 };
 }
 
 /** The name for which the watch's `releaseName` gives this release. */
