@@ -1,4 +1,5 @@
-# Publishes the base image to GitHub's registry, and the package to npm. It needs the secret NPM_TOKEN.
+# Publishes the base image to GitHub's registry, and the package to npm.
+# It needs no secret: the package's settings on npm must name this repository and this file as its trusted publisher.
 name: Release
 
 on:
@@ -44,16 +45,18 @@ jobs:
   package:
     needs: image
     runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      id-token: write
     steps:
       - uses: actions/checkout@v5
+      # Trusted publishing needs npm 11.5.1 or later, which Node 24 has.
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
-      - run: npm ci
-      - name: Publish the package
-        env:
-          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
-        run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
-          npm publish
+          node-version: 24
+          package-manager-cache: false
+      # No dependency's script may run in a job that can publish.
+      - run: npm ci --ignore-scripts
+      - name: Name this repository in package.json, which npm compares with the provenance
+        run: npm pkg set repository.type=git "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
+      - run: npm publish
