@@ -14,6 +14,18 @@ test('this repository is valid', async () => {
   expect((await projectFolder(process.cwd()).run('validate')).stdout).toMatch(/^Valid: watches.yaml, 2 charts/);
 });
 
+test("kustomize's patches are not taken for CRDs, and other objects are not counted as samples", async () => {
+  const project = original.copy();
+  const head = 'apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n';
+  project.write('config/crd/patches/webhook.yaml', `${head}metadata: { name: typeds.charts.example.com }\n`);
+  project.write('config/crd/label.yaml', '- { op: add, path: /metadata/labels, value: { a: b } }\n');
+  const patches = 'patches: [{ path: ./label.yaml, target: { kind: CustomResourceDefinition } }]\n';
+  project.edit('config/crd/kustomization.yaml', (text) => text + patches);
+  project.write('config/samples/secret.yaml', 'apiVersion: v1\nkind: Secret\nmetadata: { name: a }\n');
+  expect(await project.run('validate')).toMatchObject({ stdout: expect.stringMatching(/ 1 sample$/), stderr: '' });
+  expect(await project.run('generate')).toMatchObject({ stdout: 'config/ is up to date', stderr: '' });
+});
+
 test('checks moves against the charts on both sides, and warns of an image that a stop would get', async () => {
   const project = original.copy();
   project.write('old/Chart.yaml', 'apiVersion: v2\nname: typed\nversion: 0.0.1\n');

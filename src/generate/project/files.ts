@@ -2,6 +2,7 @@ import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { Document, isMap, isScalar, isSeq, parseDocument, visit, type ScalarTag, type Tags } from 'yaml';
 import { escapeForGoYaml } from '../../formats/helm-yaml.ts';
+import { valueAt } from '../../formats/json.ts';
 import { textOf } from '../../formats/text.ts';
 
 /** The subfolder of the samples with the resources that `chartwright test` expects to be refused. */
@@ -17,16 +18,31 @@ export async function readText(folder: string, name: string): Promise<string | u
 }
 
 /**
- * Lists the YAML files in the project's subfolder `name`, at any depth, except kustomize's own files and the resources
- * that must be refused.
+ * Lists the YAML files in the project's subfolder `name`, at any depth, except kustomize's own files and patches, and
+ * the resources that must be refused.
  */
 export async function manifestsUnder(folder: string, name: string): Promise<string[]> {
   const entries = await readdir(path.join(folder, name), { recursive: true }).catch(ifMissing([]));
-  return entries
-    .filter((entry) => /\.ya?ml$/i.test(entry) && !/^kustomiz/i.test(path.basename(entry)))
-    .map((entry) => path.posix.join(name, entry))
-    .filter((file) => !file.startsWith(`${name}/${REFUSED_FOLDER}/`))
-    .sort();
+  const patches = patchesIn((await readText(folder, `${name}/kustomization.yaml`)) ?? '');
+  return (
+    entries
+      // Operator SDK scaffolds files in patches/ that its kustomization names only in comments.
+      .filter((entry) => !entry.startsWith('patches/') && !patches.includes(entry))
+      .filter((entry) => /\.ya?ml$/i.test(entry) && !/^kustomiz/i.test(path.basename(entry)))
+      .map((entry) => path.posix.join(name, entry))
+      .filter((file) => !file.startsWith(`${name}/${REFUSED_FOLDER}/`))
+      .sort()
+  );
+}
+
+/** The files that a kustomization names as patches. An invalid one names none, and kustomize reports it. */
+function patchesIn(kustomization: string): string[] {
+  const document = parseDocument(kustomization);
+  const data: unknown = document.errors.length > 0 ? {} : document.toJS();
+  return ['patches', 'patchesStrategicMerge', 'patchesJson6902']
+    .flatMap((key) => valueAt(data, [key]))
+    .map((entry) => valueAt(entry, ['path']) ?? entry)
+    .flatMap((file) => (typeof file === 'string' ? path.posix.normalize(file) : []));
 }
 
 function ifMissing<Fallback>(fallback: Fallback): (error: NodeJS.ErrnoException) => Fallback {

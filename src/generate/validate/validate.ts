@@ -103,7 +103,8 @@ export async function validate(
   }
   errors.push(...samples.manifests.flatMap((sample) => unwatchedKindErrors(sample, watches)));
   warnings.push(...(await missingTemplateWarnings(folder, watches)));
-  const summary = `Valid: watches.yaml, ${counted(watches.length, 'chart')} and ${counted(samples.manifests.length, 'sample')}`;
+  const checked = samples.manifests.filter((sample) => watches.some((watch) => isOfKind(sample, watch)));
+  const summary = `Valid: watches.yaml, ${counted(watches.length, 'chart')} and ${counted(checked.length, 'sample')}`;
   return { lines: errors.length === 0 ? [summary] : [], warnings, errors: [...new Set(errors)] };
 }
 
