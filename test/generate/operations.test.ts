@@ -44,6 +44,14 @@ test('the bundle owns the CRD of the runs, has an example of one, and states the
   expect(metadata.annotations.capabilities).toBe('Full Lifecycle');
   expect(JSON.parse(metadata.annotations['alm-examples']).at(-1).spec.operation).toBe('backup');
   expect(spec.customresourcedefinitions.owned.map(({ kind }) => kind)).toContain('WorkbenchOperation');
+
+  // OLM checks every stored run against the new CRD, so any enum, type or limit here could block an upgrade.
+  const runs = copy.yaml('bundle/manifests/workbenchoperations.charts.example.com.customresourcedefinition.yaml');
+  const { operation, params } = runs.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties;
+  const description = expect.any(String);
+  const anyValue = { description, 'x-kubernetes-preserve-unknown-fields': true };
+  expect(operation).toEqual({ description, type: 'string' });
+  expect(params.properties).toEqual({ from: anyValue, workers: anyValue });
 });
 
 test('validate names the line of a step that does not render, and warns of a step without a target or a health rule', async () => {

@@ -70,6 +70,18 @@ export async function startRegistry({ authenticated = false } = {}) {
       await send('PUT', target, manifest, 'application/vnd.oci.image.manifest.v1+json');
       return `sha256:${sha256(manifest)}`;
     },
+    /** Pushes an image whose tag names an index, as for several platforms, and resolves with the index's digest. */
+    async publishImage(name, tag) {
+      const [imageType, indexType] = ['manifest', 'index'].map((kind) => `application/vnd.oci.image.${kind}.v1+json`);
+      const config = await upload(name, 'application/vnd.oci.image.config.v1+json', Buffer.from(`{"tag":"${tag}"}`));
+      const image = JSON.stringify({ schemaVersion: 2, mediaType: imageType, config, layers: [] });
+      const digest = `sha256:${sha256(image)}`;
+      await send('PUT', `/v2/charts/${name}/manifests/${digest}`, image, imageType);
+      const manifests = [{ mediaType: imageType, digest, size: image.length }];
+      const index = JSON.stringify({ schemaVersion: 2, mediaType: indexType, manifests });
+      await send('PUT', `/v2/charts/${name}/manifests/${tag}`, index, indexType);
+      return `sha256:${sha256(index)}`;
+    },
     /** Returns the requests that the registry has logged, in the form `GET /v2/…`. */
     requests: () => [...output.matchAll(/"(\w+ \/v2\/\S*) HTTP/g)].map(([, request]) => request),
   };

@@ -5,7 +5,7 @@ import type { KubeObject } from '../../kube/object.ts';
 import type { Rule } from '../rbac/rules.ts';
 import type { ChartValues } from './chart-values.ts';
 import { action, templateOf } from './go-template.ts';
-import { managerBindingsIn, managerIn, type Container } from './manager.ts';
+import { managerBindingsIn, managerIn, RELATED_IMAGE, relatedImagesOf, type Container } from './manager.ts';
 
 const RELEASE_NAMESPACE = action('{{ quote $.Release.Namespace }}');
 /** Deleting an object of these kinds would delete the resources, or the releases, that it holds. */
@@ -18,6 +18,7 @@ export function defaultValuesOf(objects: KubeObject[], clusterWide: boolean): Ch
   const namespaces = container.env?.find(({ name }) => name === 'WATCH_NAMESPACE')?.value ?? '';
   return {
     image: container.image,
+    relatedImages: relatedImagesOf(container),
     imagePullSecrets: deployment.spec.template.spec.imagePullSecrets ?? [],
     replicas: deployment.spec.replicas ?? 1,
     resources: container.resources ?? {},
@@ -80,7 +81,13 @@ function envOf({ env = [] }: Container): unknown[] {
     ...(reference
       ? [action('{{- if .Values.watchNamespaces }}'), listed, action('{{- else }}'), reference, action('{{- end }}')]
       : [listed]),
-    ...env.filter((each) => each.name !== name),
+    ...env
+      .filter((each) => each.name !== name)
+      .map((each) => {
+        if (!each.name.startsWith(RELATED_IMAGE) || each.value === undefined) return each;
+        const key = JSON.stringify(each.name.slice(RELATED_IMAGE.length));
+        return { ...each, value: action(`{{ index .Values.relatedImages ${key} | quote }}`) };
+      }),
   ];
 }
 

@@ -4,6 +4,7 @@ import { toYaml } from '../project/files.ts';
 /** The values of the operator's Helm chart. */
 export interface ChartValues {
   image: string;
+  relatedImages: Record<string, string>;
   imagePullSecrets: Json;
   replicas: Json;
   resources: Json;
@@ -14,8 +15,13 @@ export interface ChartValues {
 
 const SCHEMAS: Record<keyof ChartValues, { description: string; [keyword: string]: Json }> = {
   image: { description: "The operator's image, with its tag or digest.", type: 'string', minLength: 1 },
+  relatedImages: {
+    description: "The operator's RELATED_IMAGE_ variables, by the rest of their names.",
+    type: 'object',
+    additionalProperties: false,
+  },
   imagePullSecrets: {
-    description: 'The Secrets with which that image is pulled, each as { name: NAME }.',
+    description: "The Secrets with which the operator's image is pulled, each as { name: NAME }.",
     type: 'array',
     items: { type: 'object', required: ['name'] },
   },
@@ -49,12 +55,14 @@ export function valuesText(values: ChartValues): string {
 }
 
 /** The schema refuses unknown keys, since a misspelt `watchNamespaces` would give the operator every namespace. */
-export function valuesSchemaText({ electsLeader }: { electsLeader: boolean }): string {
+export function valuesSchemaText(values: ChartValues, { electsLeader }: { electsLeader: boolean }): string {
+  const related = Object.keys(values.relatedImages).map((name) => [name, { type: 'string', minLength: 1 }] as const);
   const schema = {
     $schema: 'http://json-schema.org/draft-07/schema#',
     type: 'object',
     properties: {
       ...SCHEMAS,
+      relatedImages: { ...SCHEMAS.relatedImages, properties: Object.fromEntries(related) },
       ...(!electsLeader && { replicas: { ...SCHEMAS.replicas, maximum: 1 } }),
       // A parent chart passes `global` to each dependency, and may switch it off by `enabled`.
       global: { type: 'object' },

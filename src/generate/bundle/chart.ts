@@ -32,7 +32,10 @@ export async function helmChart(project: Project, { objects }: Contents, flags: 
     // Without "-0", Helm would refuse the versions of managed clusters, such as 1.30.2-eks-1552ad0.
     kubeVersion: `>=${minKubeVersionOf(objects)}-0`,
   };
-  const clusterWide = apis.some(({ watch }) => watch.releaseNamespace);
+  const values = defaultValuesOf(
+    objects,
+    apis.some(({ watch }) => watch.releaseNamespace),
+  );
   const { args = [] } = managerIn(objects).container;
   const electsLeader = args.some((arg) => /^--(leader-elect|enable-leader-election)(=true)?$/.test(arg));
   return {
@@ -40,8 +43,8 @@ export async function helmChart(project: Project, { objects }: Contents, flags: 
     manifestsFolder: 'chart/templates',
     files: new Map([
       ['chart/Chart.yaml', `${HEADER}, which sets the versions and keeps your other fields.\n${toYaml(metadata)}`],
-      ['chart/values.yaml', valuesText(defaultValuesOf(objects, clusterWide))],
-      ['chart/values.schema.json', valuesSchemaText({ electsLeader })],
+      ['chart/values.yaml', valuesText(values)],
+      ['chart/values.schema.json', valuesSchemaText(values, { electsLeader })],
       ...manifestFiles('chart/templates', templatesOf(objects)),
     ]),
     lines: [

@@ -1,16 +1,19 @@
 // Finds the container images that the operator and its releases run.
 
+import { API_SERVER } from '../../binaries/programs.ts';
 import { messageOf } from '../../formats/errors.ts';
-import { leavesOf, type Json } from '../../formats/json.ts';
+import { leavesOf, type Json, type JsonObject } from '../../formats/json.ts';
+import { runTemplate } from '../../helm/template.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { objectsIn } from '../../objects/manifest.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { isOfKind, type Manifest } from '../project/manifests.ts';
 import type { Api, Project } from '../project/project.ts';
-import { createValuesBuilder, render } from '../render.ts';
+import { createValuesBuilder, withoutCrdSchemas } from '../render.ts';
 import { renderStepOffline, stepTemplatesOf } from '../step-templates.ts';
 import { parseImage } from './image-reference.ts';
-import { managerIn } from './manager.ts';
+import { managerIn, relatedImagesOf } from './manager.ts';
 
 export interface ImageList {
   /** The operator's image, and then the others in order. */
@@ -30,10 +33,8 @@ export async function imagesOf(
   );
   // The shell supplies only what the Deployment does not state, such as a variable that it takes from a ConfigMap.
   const environment = { ...loader.options.environment, ...Object.fromEntries(variables) };
-  const related = variables.flatMap(([name, value]) => {
-    const { tag, digest } = parseImage(value) ?? {};
-    return name.startsWith('RELATED_IMAGE_') && (tag ?? digest) ? [value] : [];
-  });
+  // A variable with neither a tag nor a digest may name only a repository, to which the chart adds its tag.
+  const related = Object.values(relatedImagesOf(container)).filter((image) => /[:@][^/]*$/.test(image));
   const found = new Set([...imagesIn(objects), ...related]);
   const warnings: string[] = [];
   for (const api of apis) {
@@ -68,8 +69,7 @@ async function renderedImagesOf(
   const list: ImageList = { images: [], warnings: [] };
   const add = async (spec: unknown): Promise<void> => {
     const request = { release: 'sample', values: valuesFor(spec) };
-    const { postRender } = watch;
-    list.images.push(...imagesIn(await render(loader.helm, { ...request, archive: chart.archive, postRender })));
+    list.images.push(...imagesIn(await renderRelease(loader, { watch, chart }, request.values)));
     for (const step of steps)
       list.images.push(...imagesIn(await renderStepOffline(loader, step, { ...request, chart })));
   };
@@ -86,6 +86,15 @@ async function renderedImagesOf(
     );
   }
   return list;
+}
+
+/** Renders the chart's tests too, if the watch runs them. */
+async function renderRelease({ helm }: ChartLoader, { watch, chart }: Api, values: JsonObject): Promise<KubeObject[]> {
+  const release = { name: 'sample', namespace: 'sample' };
+  const capabilities = { kubeVersion: API_SERVER.version, apiVersions: [] };
+  const request = { release, chartPath: chart.archive, values, postRender: watch.postRender, ...capabilities };
+  const { stdout } = await runTemplate(helm, request, [`--skip-tests=${!watch.test}`]);
+  return objectsIn(withoutCrdSchemas(stdout), { keepUnnamed: true });
 }
 
 /** Every preset, every value of an enum, and both positions of every switch among the exposed fields. */

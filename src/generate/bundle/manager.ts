@@ -1,7 +1,9 @@
 import type { Json, JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 
-export interface Deployment extends KubeObject {
+export const RELATED_IMAGE = 'RELATED_IMAGE_';
+
+interface Deployment extends KubeObject {
   spec: {
     replicas?: Json;
     template: { spec: { serviceAccountName?: string; imagePullSecrets?: Json; containers: Container[] } };
@@ -35,6 +37,15 @@ export function managerIn(objects: KubeObject[]): Manager {
     if (container) return { deployment, container, serviceAccountName };
   }
   throw new Error('config/default has no Deployment with a container named "manager"');
+}
+
+/** The values of the container's `RELATED_IMAGE_` variables, by the rest of their names. */
+export function relatedImagesOf({ env = [] }: Container): Record<string, string> {
+  return Object.fromEntries(
+    env.flatMap(({ name, value }) =>
+      name.startsWith(RELATED_IMAGE) && value !== undefined ? [[name.slice(RELATED_IMAGE.length), value]] : [],
+    ),
+  );
 }
 
 /** The bindings of one kind that give a role to the operator's ServiceAccount, each with that role if it is among the objects. */

@@ -2,11 +2,14 @@
 // and the other objects of config/default.
 
 import semver from 'semver';
+import { runKindOf } from '../../api/runs.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { parseHelmYaml } from '../../formats/helm-yaml.ts';
 import { valueAt, type JsonObject } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { merge } from '../../values/layers.ts';
+import type { Crd } from '../crd/definition.ts';
+import { acceptingStoredRuns } from '../crd/run-definition.ts';
 import { readText, toYaml, type Files } from '../project/files.ts';
 import { readManifests, type Manifest } from '../project/manifests.ts';
 import type { Project } from '../project/project.ts';
@@ -33,7 +36,7 @@ export async function olmBundle(project: Project, contents: Contents, flags: Bun
     clusterWide: apis.some(({ watch }) => watch.releaseNamespace),
   });
 
-  const manifests = [...installation.crds, ...installation.others];
+  const manifests = [...installation.crds.map((crd) => upgradable(crd, project)), ...installation.others];
   const files: Files = new Map([
     [`bundle/manifests/${name}.clusterserviceversion.yaml`, toYaml(csv)],
     ...manifestFiles(
@@ -65,6 +68,19 @@ export async function olmBundle(project: Project, contents: Contents, flags: Bun
     ],
     warnings: warnings.filter((warning) => typeof warning === 'string'),
   };
+}
+
+/**
+ * OLM refuses an upgrade whose CRD does not accept every stored object. A finished run cannot be changed, so it would
+ * block the version that drops its operation, or narrows one of its parameters.
+ */
+function upgradable(object: KubeObject, { apis }: Project): KubeObject {
+  const crd = object as unknown as Crd;
+  const watches = apis.map(({ watch }) => watch).filter(({ group }) => group === crd.spec.group);
+  const { kind } = crd.spec.names;
+  const definesRuns =
+    watches.some((watch) => runKindOf(watch).kind === kind) && !watches.some((watch) => watch.kind === kind);
+  return definesRuns ? (acceptingStoredRuns(crd) as unknown as KubeObject) : object;
 }
 
 /** The two levels that `bundle` itself writes follow the watches. Any other is the user's own statement. */

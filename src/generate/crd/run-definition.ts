@@ -53,6 +53,21 @@ export function buildRunCrd(watch: Watch, resourceCrd: Crd): object {
   };
 }
 
+/**
+ * Returns a copy of the runs' CRD that says nothing of which operations and parameters there are, apart from their
+ * descriptions. So it accepts the runs that any earlier version stored. The operator still checks each new run.
+ */
+export function acceptingStoredRuns(runCrd: Crd): Crd {
+  const crd = structuredClone(runCrd);
+  for (const { schema } of crd.spec.versions) {
+    const { operation, params } = schema?.openAPIV3Schema?.properties?.spec?.properties ?? {};
+    delete operation?.enum;
+    const properties = params?.properties ?? {};
+    for (const [name, { description }] of Object.entries(properties)) properties[name] = { description, ...ANY_FIELDS };
+  }
+  return crd;
+}
+
 function specSchemaOf({ kind, operations }: Watch): object {
   const names = [...new Set(operations.flatMap(({ params }) => Object.keys(params.properties)))];
   const described = operations.map(({ name, description }) => [name, description].filter(Boolean).join(': '));
