@@ -1,5 +1,5 @@
-// This folder implements the `bundle` command, which packages an operator project for Operator Lifecycle Manager or as a
-// Helm chart.
+// This folder implements the `bundle` command, which packages an operator project for Operator Lifecycle Manager or
+// as a Helm chart.
 
 import { rm } from 'node:fs/promises';
 import path from 'node:path';

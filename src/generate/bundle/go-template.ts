@@ -12,8 +12,8 @@ const MARKED = new RegExp(`(- )?${MARK}([0-9a-f]*)`, 'g');
 const CHANGED_BY_HELM = /<no value>|\n\s+$|[^\S\n]\n?$/;
 
 /**
- * Returns a string that `templateOf` replaces by `text`. A text that starts with `{{-`, such as `{{- if … }}`, stands in
- * a list, where it takes the place of a whole item.
+ * Returns a string that `templateOf` replaces by `text`. A text that starts with `{{-`, such as `{{- if … }}`, stands
+ * in a list, where it takes the place of a whole item.
  */
 export function action(text: string): string {
   return `${MARK}${Buffer.from(text).toString('hex')}`;

@@ -48,7 +48,7 @@ export function relatedImagesOf({ env = [] }: Container): Record<string, string>
   );
 }
 
-/** The bindings of one kind that give a role to the operator's ServiceAccount, each with that role if it is among the objects. */
+/** The bindings of one kind for the operator's ServiceAccount, each with its role if that is among the objects. */
 export function managerBindingsIn(
   objects: KubeObject[],
   bindingKind: 'RoleBinding' | 'ClusterRoleBinding',
