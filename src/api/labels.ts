@@ -8,6 +8,7 @@ export const RECORD_LABELS = {
   revision: 'chartwright.io/revision',
   rollback: 'chartwright.io/rollback',
   earlierRollback: 'chartwright.io/earlier-rollback',
+  adopting: 'chartwright.io/adopting',
   orphaned: 'chartwright.io/orphaned',
   chart: 'chartwright.io/chart',
   chartVersion: 'chartwright.io/chart-version',

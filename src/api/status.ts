@@ -75,8 +75,6 @@ export interface PendingApproval {
   goesBackPast?: string;
   /** What taking the release over would change. */
   differences?: string[];
-  /** The other namespace in which the record of the release to take over was found. */
-  recordNamespace?: string;
   /** The `retry` annotation when the change was checked. Another one has it checked again. */
   retry?: string;
 }

@@ -13,7 +13,7 @@ import { recallChart } from '../release/chart-selection.ts';
 import { renderOptionsOf, type Payload } from '../release/desired.ts';
 import { causeOf } from '../release/helm-errors.ts';
 import { adoptsObjects, recreatedKindsOf, type Observation } from '../release/observation.ts';
-import { isAdoptable } from '../release/ownership.ts';
+import { mayTakeObject } from '../release/ownership.ts';
 import type { Resource } from '../release/resource.ts';
 import { finalValues } from '../values/layers.ts';
 import type { Watch } from '../watches/watch.ts';
@@ -54,7 +54,7 @@ export class Renderer {
   /** Without `accept`, for a helm run that may only read. */
   access(accept?: AccessOptions['accept']): GuardedAccess {
     const recreated = recreatedKindsOf(this.observation, this.observation.desired.payload?.chart.version);
-    const adopts = (live: KubeObject): boolean => adoptsObjects(this.observation) && isAdoptable(live, this.scope);
+    const adopts = (live: KubeObject): boolean => adoptsObjects(this.observation) && mayTakeObject(live, this.scope);
     return new GuardedAccess({ scope: this.scope, namespaces: this.namespaces, recreated, adopts, accept });
   }
 

@@ -7,6 +7,7 @@ import { hasCode } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Discovery } from '../kube/discovery.ts';
 import { Informer, type Change } from '../kube/informer.ts';
+import { LAST_APPLIED } from '../kube/last-applied.ts';
 import type { ApiResource, KubeObject } from '../kube/object.ts';
 
 const DISCOVERY_POLL_MS = 1000;
@@ -151,7 +152,7 @@ export function withoutBulkyMetadata({
   metadata: { managedFields = [], annotations = {}, ...metadata },
   ...rest
 }: KubeObject): KubeObject {
-  const { 'kubectl.kubernetes.io/last-applied-configuration': lastApplied, ...kept } = annotations;
+  const { [LAST_APPLIED]: lastApplied, ...kept } = annotations;
   const last = managedFields
     .filter(({ fieldsV1 }) => valueAt(fieldsV1, ['f:spec']))
     .sort(({ time: left = '' }, { time: right = '' }) => left.localeCompare(right))

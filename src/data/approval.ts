@@ -71,7 +71,7 @@ export function approvalHold(input: HoldInput): Hold | undefined {
   if (!pending || (isInSync(input) && !followsRollbackTo(input))) return undefined;
   const { token, objects, lostValues, nearestValues, goesBackPast, retry } = pending;
   const { deletesClaims, secretKeys } = watch.dataProtection === 'off' ? ({} as PendingApproval) : pending;
-  const { differences, recordNamespace } = lastOwnOf(input.history)?.inputs ? ({} as PendingApproval) : pending;
+  const differences = lastOwnOf(input.history)?.inputs ? undefined : pending.differences;
   if (token !== approvalTokenOf(input) || retry !== annotations.retry || token === annotations.approve)
     return undefined;
   const stopsUsingData = deletesClaims || (watch.dataProtection === 'hold' && objects.length > 0);
@@ -80,8 +80,6 @@ export function approvalHold(input: HoldInput): Hold | undefined {
     ? "If you approve, a StatefulSet's retention policy deletes the claims of the pods that it scales away"
     : 'If you approve, the data stays in the cluster, but the release no longer uses it, and its pods may start on an empty volume';
   const causes = [
-    recordNamespace &&
-      `the release's record is in the namespace ${recordNamespace}. If you trust that record, it is copied here, and then compared with the spec`,
     differences &&
       `taking the release over would change it: ${firstOf(differences, MAX_DIFFERENCES.inMessage).join(', ')}. \`chartwright import\` prints a resource that matches the release`,
     stopsUsingData && `the change would take ${describeAll(objects)} out of the release. ${outcome}`,
@@ -92,13 +90,10 @@ export function approvalHold(input: HoldInput): Hold | undefined {
       `these values would no longer have an effect: ${lostValues.map((path, at) => (nearestValues?.[at] ? `${path} (the nearest new one is ${nearestValues[at]})` : path)).join(', ')}. List each under moves in the watch's upgrades, with its new path or null, or correct the spec`,
   ].filter(Boolean);
   if (causes.length === 0) return undefined;
+  const isAboutData = stopsUsingData || goesBackPast;
+  const reason = lostValues ? 'ValuesWouldBeLost' : isAboutData ? 'ApprovalRequired' : 'SecretWouldChange';
   return {
-    reason:
-      lostValues && !differences
-        ? 'ValuesWouldBeLost'
-        : stopsUsingData || goesBackPast || differences || recordNamespace
-          ? 'ApprovalRequired'
-          : 'SecretWouldChange',
+    reason: differences ? 'ApprovalRequired' : reason,
     message: `Nothing has been applied, because ${causes.join('. Also, ')}. To go ahead all the same, approve it with:`,
     approval: { pending, command: approvalCommandOf(input, token) },
     stalled: true,

@@ -48,7 +48,7 @@ export async function generateValues(input: ActionInput): Promise<ActionResult> 
   const name = generatedSecretNameOf(context.release.name);
   const texts: Record<string, string> = {};
   try {
-    const evidence = await gatherEvidence(input);
+    const evidence = await gatherEvidence(input, entries);
     for (const entry of entries)
       texts[entry.path.join('.')] = (await existingValueOf(input, entry, evidence)) ?? drawValue(entry);
     await storeGeneratedValues(input, texts);
@@ -59,16 +59,43 @@ export async function generateValues(input: ActionInput): Promise<ActionResult> 
   return { events: [{ type: 'Normal', reason: 'ValuesGenerated', message }] };
 }
 
-async function gatherEvidence(input: ActionInput): Promise<Evidence> {
-  const { desired, history, own } = input.observation;
-  const { chart, values, postRender, watchValues } = desired.payload as Payload;
+/**
+ * Until a release is taken over, its owner may still change a password that has been stored. This stores the present
+ * ones, and resolves with whether any was another.
+ */
+export async function refreshGeneratedValues(input: ActionInput): Promise<boolean> {
+  const { own, desired } = input.observation;
+  const entries = own?.generated ?? [];
+  if (entries.length === 0) return false;
+  const evidence = await gatherEvidence(input, entries);
+  const texts: Record<string, string> = {};
+  for (const entry of entries) {
+    const { path, names = [path] } = entry;
+    const present = await existingValueOf(input, entry, evidence).catch((error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+    });
+    if (present && !names.some((name) => givenTextAt(desired.payload?.values, name) === present))
+      for (const name of names) texts[name.join('.')] = present;
+  }
+  const isStale = Object.keys(texts).length > 0;
+  if (isStale) await storeGeneratedValues(input, texts, { overwrite: true });
+  return isStale;
+}
+
+async function gatherEvidence(input: ActionInput, entries: GeneratedValue[]): Promise<Evidence> {
+  const { desired, history } = input.observation;
+  const { chart, postRender, watchValues, ...payload } = desired.payload as Payload;
+  const moves = watchValues.rules?.moves ?? [];
+  const placeholders = entries.map((entry) => valuesWith(entry.path, placeholderFor(entry)));
+  const values = mergeAll([
+    payload.values,
+    ...[mergeAll(placeholders), watchValues.over].map((layer) => moveValues(layer, moves, chart.version)),
+  ]);
   const [renderer, scope, good] = [Renderer.of(input), releaseScopeOf(input.context), lastGoodOf(history)];
   // Without `lookup`, a chart that would reuse its Secret shows where it puts the value that it is given.
   const text = await renderer.template(chart, { values, postRender });
   const record = good && (await input.context.services.records.read(good));
   const deployed = good?.inputs?.chart === chart.digest ? undefined : await renderer.deployedChart();
-  const moves = watchValues.rules?.moves ?? [];
-  const placeholders = (own?.notGenerated ?? []).map((entry) => valuesWith(entry.path, placeholderFor(entry)));
   const renderBefore = (old: Chart): Promise<string | undefined> =>
     renderer
       .template(old, { values: merge(record?.config ?? {}, moveValues(mergeAll(placeholders), moves, old.version)) })
@@ -152,13 +179,16 @@ export function generatedSecretOf({ namespace, name }: ReleaseId): ObjectRef {
   return { apiVersion: SECRETS.apiVersion, kind: SECRETS.kind, namespace, name: generatedSecretNameOf(name) };
 }
 
-/** Never overwrites a key. */
-async function storeGeneratedValues(input: ActionInput, texts: Record<string, string>): Promise<void> {
+async function storeGeneratedValues(
+  input: ActionInput,
+  texts: Record<string, string>,
+  { overwrite = false } = {},
+): Promise<void> {
   const { actor, release } = input.context;
   const [ref, writer] = [generatedSecretOf(release), writerOf(input, 'repair')];
   const live = await actor.client.get(pathOf(SECRETS, ref));
   const stringData = Object.fromEntries(
-    Object.entries(texts).filter(([key]) => valueAt(live, ['data', key]) === undefined),
+    Object.entries(texts).filter(([key]) => overwrite || valueAt(live, ['data', key]) === undefined),
   );
   const metadata = { name: ref.name, resourceVersion: live?.metadata.resourceVersion };
   const body = { apiVersion: ref.apiVersion, kind: ref.kind, metadata, stringData };

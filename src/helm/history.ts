@@ -26,6 +26,11 @@ export function lastOwnOf(history: History): Revision | undefined {
   return history.findLast((revision) => revision.origin !== 'foreign' && hasSucceeded(revision));
 }
 
+/** Whether a takeover has begun to change a release, and no revision of ours runs yet. */
+export function isAdoptionUnfinished(history: History): boolean {
+  return history.some(({ isAdopting }) => isAdopting) && !lastOwnOf(history)?.inputs;
+}
+
 /** Our last good revision or, while its health check is pending, the revision that it would be rolled back to. */
 export function lastVerifiedOf(history: History): Revision | undefined {
   const own = lastOwnOf(history);

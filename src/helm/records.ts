@@ -103,10 +103,14 @@ export class RecordStore {
     });
   }
 
-  async copy(revision: Revision, namespace: string): Promise<void> {
+  async copy(revision: Revision, namespace: string, added: Labels): Promise<void> {
     const { metadata, type, data } = await this.client.read<RecordSecret>(secretPath(revision));
     const { name, labels } = metadata;
-    await this.client.create(pathOf(SECRETS, { namespace }), { metadata: { name, labels }, type, data });
+    await this.client.create(pathOf(SECRETS, { namespace }), {
+      metadata: { name, labels: { ...labels, ...added } },
+      type,
+      data,
+    });
   }
 
   async delete(revision: Revision): Promise<void> {

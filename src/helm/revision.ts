@@ -51,6 +51,8 @@ export interface Revision {
   ownerKind?: string;
   /** Its resource was deleted with the deletion policy `orphan`. */
   orphaned: boolean;
+  /** The `adopt` annotation has begun with this revision to change what was there before. */
+  isAdopting?: boolean;
   /** The controller in the record's owner references. Operator SDK puts the custom resource there. */
   controller?: { group: string; kind: string; name: string };
   operatorId?: string;
@@ -115,6 +117,7 @@ export function readRevision(metadata: Metadata): Revision {
     owner: label('owner'),
     ownerKind: label('ownerKind'),
     orphaned: Number(label('orphaned')) === number,
+    isAdopting: label('adopting') !== undefined,
     controller: controller && { group: groupOf(controller.apiVersion), kind: controller.kind, name: controller.name },
     operatorId: label('operatorId'),
     inputs: origin === 'foreign' ? undefined : readInputs(label),
@@ -179,6 +182,7 @@ export function deployLabels(
     | 'secretPaths'
     | 'hasSecretNotes'
     | 'isFromRollout'
+    | 'isAdopting'
   >,
 ): Labels {
   const isFromRollout = revision.isFromRollout || revision.healthCheck?.staged?.alreadyUnhealthy === false;
@@ -188,6 +192,7 @@ export function deployLabels(
       rolledOut: isFromRollout ? 'true' : '',
       revision: String(revision.number),
       orphaned: '',
+      adopting: revision.isAdopting ? 'true' : '',
       secretPaths: revision.secretPaths ?? '',
     }),
     ...outdatedLabels(revision.isOutdated),

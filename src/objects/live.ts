@@ -42,7 +42,10 @@ export async function servedResourceOf(
 }
 
 /** Reads each entry's object once. */
-export async function findLive(inventory: InventoryEntry[], { client, discovery }: ReleaseScope): Promise<LiveEntry[]> {
+export async function findLive(
+  inventory: InventoryEntry[],
+  { client, discovery }: Pick<ReleaseScope, 'client' | 'discovery'>,
+): Promise<LiveEntry[]> {
   const found: LiveEntry[] = [];
   for (const entry of uniqueRefs(inventory)) {
     const resource = await servedResourceOf(entry, discovery);

@@ -7,6 +7,7 @@ import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import { ignoringRefusals } from '../kube/api-error.ts';
+import { lastAppliedOf } from '../kube/last-applied.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
 import { withDerivedFields } from '../objects/derived-fields.ts';
 import { findLive, type ReleaseScope } from '../objects/live.ts';
@@ -22,6 +23,7 @@ import type { Observation } from '../release/observation.ts';
 import { changedPaths } from '../values/changes.ts';
 import { upgradesBetween } from '../watches/upgrades.ts';
 import { filesOf, hasSameObjects } from './compare-render.ts';
+import { findRecordElsewhere } from './record-elsewhere.ts';
 
 const OBJECTS_AT_ONCE = 8;
 
@@ -55,6 +57,17 @@ export async function releaseDifferencesOf(
   return isConfirmed ? [`${suspect} would change objects`] : [];
 }
 
+/** A record in another namespace needs approval too, unless the objects confirm it. It needs no upgrade, though. */
+export async function doubtsAboutRecord(
+  { history, release }: Observation,
+  { scope, tools }: Renderer,
+): Promise<string[]> {
+  const { namespace } = history.at(-1) as Revision;
+  if (namespace === release.namespace || (await findRecordElsewhere(scope, tools.services.records))?.isConfirmed)
+    return [];
+  return [`its record would be copied from the namespace ${namespace}, which its objects do not name`];
+}
+
 /** The steps in `upgrades` start from a revision of ours, so a takeover would leave them out. */
 export function refuseSkippedSteps({ watch, desired }: Observation, { chart }: ReleaseRecord): void {
   const [from, to] = [chart.metadata.version, desired.inputs?.chartVersion];
@@ -84,7 +97,7 @@ export async function findEarlierObjects(
   return found.every(({ object }) => isKept(object.metadata) && belongsTo(object.metadata, scope.release)) ? [] : found;
 }
 
-/** For objects that have no record, and so no values to compare. Labels do not count, since tools add their own. */
+/** For objects that have no record, and so no values to compare. Labels and Argo CD's annotations do not count. */
 export async function objectDifferencesOf(
   { before, after }: { before: ManifestObject[]; after: ManifestObject[] },
   rules: Pick<OthersRules, 'policy' | 'scope'>,
@@ -94,12 +107,16 @@ export async function objectDifferencesOf(
   const manifest = after.map(({ object }) => object);
   const contentOf = ({ metadata, status, ...rest }: KubeObject): object => ({
     ...rest,
-    metadata: { annotations: metadata.annotations ?? {} },
+    metadata: {
+      annotations: Object.fromEntries(
+        Object.entries(metadata.annotations ?? {}).filter(([name]) => !name.startsWith('argocd.argoproj.io/')),
+      ),
+    },
   });
   const compare = async ({ ref, object }: ManifestObject): Promise<string[]> => {
     const [live, resource] = [existing.get(identityOf(ref)), await discovery.find(ref)];
     if (!live || !resource) return [`${describe(ref)} would be created`];
-    const known = { live, earlier: [] };
+    const known = { live, earlier: [lastAppliedOf(live)] };
     const derived = withDerivedFields({ ...known, desired: object });
     const desired = await keepOthersFields({ ...known, desired: derived }, { ...rules, manifest, dropped: [] });
     const { metadata, ...patch } = updatePatchOf({ ...known, desired });

@@ -26,9 +26,9 @@ import { isSecret } from '../redact/secret-data.ts';
 import type { Hold } from '../release/action.ts';
 import { objectsOfRecords } from '../release/mask.ts';
 import { adoptsObjects, followsRollbackTo, recreatedKindsOf, type Observation } from '../release/observation.ts';
-import { isAskedFor } from '../release/ownership.ts';
+import { awaitsAdoption } from '../release/ownership.ts';
 import type { Watch } from '../watches/watch.ts';
-import { objectDifferencesOf, releaseDifferencesOf } from './check-adoption.ts';
+import { doubtsAboutRecord, objectDifferencesOf, releaseDifferencesOf } from './check-adoption.ts';
 import { checkExposedText } from './check-text.ts';
 import { findLostValues } from './lost-values.ts';
 
@@ -102,8 +102,11 @@ export async function checkChange(
     renderAgain,
   });
   const lost = verb === 'upgrade' ? await findLostValues(observation, renderer) : [];
-  const differences = isAskedFor(observation.ownership)
-    ? await releaseDifferencesOf(observation, renderer, record)
+  const differences = awaitsAdoption(observation.ownership)
+    ? [
+        ...(await doubtsAboutRecord(observation, renderer)),
+        ...(await releaseDifferencesOf(observation, renderer, record)),
+      ]
     : adoptsObjects(observation) && before.length > 0
       ? await objectDifferencesOf(revisions, { policy: watch.drift, scope })
       : [];

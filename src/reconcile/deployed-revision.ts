@@ -55,7 +55,7 @@ export async function loadDeployed(
     if (watch.statusManifest) maskedManifest += maskDocument(text, parsed);
     for (const object of parsed) {
       await yieldIfDue();
-      const ref = await refOf(object, revision.namespace, services.discovery);
+      const ref = await refOf(object, context.release.namespace, services.discovery);
       // An object whose YAML is the same as in the previous revision need not be compared again.
       const jobFailure = failures.get(identityOf(ref));
       objects.push({ ...earlier.get(identityOf(ref) + document.digest), ref, document, jobFailure });
@@ -63,7 +63,7 @@ export async function loadDeployed(
     }
   }
   const hookObjects = await loadHooks(record);
-  const hooks = await refsOf(hookObjects, revision.namespace, services.discovery);
+  const hooks = await refsOf(hookObjects, context.release.namespace, services.discovery);
   const all = [...manifestObjects.values(), ...hookObjects];
   const configs = [{ values: record.config ?? {} }];
   const values = (revision.inputs && keptValuesOf(watchContext, revision.inputs)) ?? watchContext.values;

@@ -1,5 +1,6 @@
 import { readAnnotations } from '../api/annotations.ts';
 import type { Wait } from '../api/reasons.ts';
+import { releaseScopeOf } from '../context/action-input.ts';
 import { isCrdTerminating } from '../context/terminating.ts';
 import { observeRetained } from '../data/observe-data.ts';
 import { readAnswers, withComputedValues } from '../functions/observe-functions.ts';
@@ -12,7 +13,7 @@ import { afterRunOf } from '../operations/rules/after.ts';
 import { isMadeFrom } from '../release/desired.ts';
 import { releaseOf } from '../release/identity.ts';
 import { isHealthy, isInSync, type Facts } from '../release/observation.ts';
-import { isAskedFor, ownershipOf } from '../release/ownership.ts';
+import { awaitsAdoption, ownershipOf } from '../release/ownership.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
 import { windowStartOf } from '../rollout/window.ts';
 import { InvalidValues } from '../values/limits.ts';
@@ -24,6 +25,7 @@ import type { LoopContext } from './loop-context.ts';
 import { factsWithCharts, factsWithValues } from './observe-charts.ts';
 import { readHistory } from './observe-history.ts';
 import { observeLive } from './observe-live.ts';
+import { withRecordElsewhere } from './record-elsewhere.ts';
 import type { BasicReadings } from './rules/facts.ts';
 import { inputsForNewRelease } from './rules/interpret.ts';
 
@@ -41,7 +43,13 @@ export async function observe(context: LoopContext): Promise<Reading> {
   try {
     await watchContext.store.load();
     read = await readHistory(context);
-    const facts = await readFacts(context, { ...basics, history: read.history, now: Date.now() });
+    const history = await withRecordElsewhere(
+      read.history,
+      resource,
+      releaseScopeOf(context),
+      context.services.records,
+    );
+    const facts = await readFacts(context, { ...basics, history, now: Date.now() });
     return { facts, historyIsStale: read.isCacheStale };
   } catch (error) {
     const facts = factsWithCharts({ ...basics, history: read?.history ?? [], now: Date.now() }, state);
@@ -117,7 +125,9 @@ export async function readStoredChart(
   const latest = history.at(-1);
   if (!latest || !adopt) return undefined;
   const ownership = ownershipOf(history, watchInputs.watch, resource, { adopt });
-  return isAskedFor(ownership) ? (await records.read(lastGoodOf(history) ?? latest)).chart.metadata.name : undefined;
+  return awaitsAdoption(ownership)
+    ? (await records.read(lastGoodOf(history) ?? latest)).chart.metadata.name
+    : undefined;
 }
 
 /** The resource's own values with their references resolved, or the reason why the release has to wait for them. */

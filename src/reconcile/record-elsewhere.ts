@@ -1,5 +1,6 @@
 // Flux may keep a release's records in another namespace than its objects, where helm does not look for them.
-import { lastGoodOf } from '../helm/history.ts';
+import { readAnnotations } from '../api/annotations.ts';
+import { lastGoodOf, type History } from '../helm/history.ts';
 import type { RecordStore } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import { ignoring } from '../kube/api-error.ts';
@@ -8,8 +9,9 @@ import { findLive, type ReleaseScope } from '../objects/live.ts';
 import { loadManifest } from '../objects/manifest.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isMarkedAsRetained } from '../objects/resource-policy.ts';
+import type { Resource } from '../release/resource.ts';
 
-export interface RecordElsewhere {
+interface RecordElsewhere {
   revision: Revision;
   /** The objects themselves name that namespace. Otherwise anybody who may write a Secret there could have made it up. */
   isConfirmed: boolean;
@@ -22,7 +24,7 @@ export function fluxNamespaceOf({ labels }: Metadata): string | undefined {
 
 /** The last good revision of the release, if it is stored in another namespace and its objects are still there. */
 export async function findRecordElsewhere(
-  scope: ReleaseScope,
+  scope: Omit<ReleaseScope, 'owner'>,
   records: RecordStore,
 ): Promise<RecordElsewhere | undefined> {
   const { release } = scope;
@@ -40,5 +42,17 @@ export async function findRecordElsewhere(
     const isConfirmed = objects.some((metadata) => fluxNamespaceOf(metadata) === revision.namespace);
     if (objects.length > 0) found.push({ revision, isConfirmed });
   }
-  return found.find(({ isConfirmed }) => isConfirmed) ?? found[0];
+  return found.find(({ isConfirmed }) => isConfirmed) ?? (found.length === 1 ? found[0] : undefined);
+}
+
+/** The history of a release whose own namespace has `history`. Only the `adopt` annotation has another one looked for. */
+export async function withRecordElsewhere(
+  history: History,
+  { metadata, status }: Resource,
+  scope: ReleaseScope,
+  records: RecordStore,
+): Promise<History> {
+  if (history.length > 0 || status?.deployedRelease || !readAnnotations(metadata.annotations).adopt) return history;
+  const found = await findRecordElsewhere(scope, records);
+  return found ? [found.revision] : history;
 }

@@ -9,7 +9,7 @@ import type {
   RolloutFailure,
 } from '../api/status.ts';
 import type { ChartChoice } from '../charts/chart.ts';
-import { lastGoodOf, type History } from '../helm/history.ts';
+import { isAdoptionUnfinished, lastGoodOf, type History } from '../helm/history.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import type { Revision } from '../helm/revision.ts';
 import { isCustom } from '../kube/object.ts';
@@ -173,7 +173,9 @@ export function adoptsObjects({
   history,
   status,
 }: Pick<Facts, 'annotations' | 'history' | 'status'>): boolean {
-  return annotations.adopt !== false && !lastGoodOf(history) && !status.deployedRelease;
+  return (
+    (annotations.adopt !== false || isAdoptionUnfinished(history)) && !lastGoodOf(history) && !status.deployedRelease
+  );
 }
 
 /** When the watch's `timeout` runs out for a revision. */

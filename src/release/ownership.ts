@@ -27,7 +27,7 @@ interface Adoption {
 }
 
 /** Whether the release is somebody else's until the `adopt` annotation has been carried out. */
-export function isAskedFor(ownership: ReleaseOwnership): boolean {
+export function awaitsAdoption(ownership: ReleaseOwnership): boolean {
   return ownership.type === 'adoptable' && ownership.byAnnotation === true;
 }
 
@@ -77,7 +77,7 @@ function adoptionOf(release: string, { adopt, storedChart, watchChart }: Adoptio
  * Whether the `adopt` annotation may take an object that lacks Helm's metadata. Whoever writes a namespaced resource can
  * often choose the names of its objects, and so gets none outside its namespace, and none that somebody else controls.
  */
-export function isAdoptable(live: KubeObject, { release, owner }: Pick<ReleaseScope, 'release' | 'owner'>): boolean {
+export function mayTakeObject(live: KubeObject, { release, owner }: Pick<ReleaseScope, 'release' | 'owner'>): boolean {
   const { metadata } = live;
   const isOperators =
     isSecret(live) &&

@@ -138,8 +138,10 @@ test.concurrent('an adoption does not skip the stops of an upgrade', async () =>
 test.concurrent('a record in another namespace is taken over once that is approved', async () => {
   const { namespace, record } = await installElsewhere('moved', { greeting: 'moved' });
   const app = await fixture.apply('moved', { greeting: 'moved' }, ADOPT);
-  await app.shows('Stalled', 'ApprovalRequired', new RegExp(`record is in the namespace ${namespace}`));
+  await app.shows('Stalled', 'ApprovalRequired', new RegExp(`copied from the namespace ${namespace}`));
+  await app.delete();
   expect(await app.revisions()).toEqual([]);
+  await fixture.apply('moved', { greeting: 'moved' }, ADOPT);
   await (await app.approve()).ready(1);
   expect(await generationOf('moved')).toBe(1);
 
@@ -230,15 +232,25 @@ test.concurrent("the annotation does not give a resource its neighbour's passwor
 });
 
 test.concurrent('a takeover of objects that fails, and is then given up, deletes none of them', async () => {
-  await apply(stringify(configMap('bare', {}, { greeting: 'theirs' })));
+  await apply(stringify(configMap('bare', {}, { greeting: 'theirs', more: 'forgotten' })));
   const app = await fixture.apply('bare', { port: 0 }, ADOPT);
   await app.shows(
     'Stalled',
     'ApprovalRequired',
-    /data.greeting of ConfigMap bare would be changed.*Service bare would be created/,
+    /data.greeting of ConfigMap bare would be changed.*data.more of.*Service bare would be created/,
   );
   await app.approve();
   await until(async () => (await app.revisions()).includes('1 failed'));
+  await app.annotate({ adopt: null });
   await app.delete('Foreground');
   expect((await fixture.get('ConfigMap', 'bare')).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test.concurrent('a takeover whose upgrade fails, and that is then given up, leaves the release running', async () => {
+  await helm('install', 'failing', { claim: true });
+  const app = await fixture.apply('failing', { claim: true, hooks: { 'pre-upgrade': 'Fail' } }, ADOPT);
+  await (await app.approve()).shows('Ready', 'UpgradeError', /rolled back/);
+  await app.delete('Foreground');
+  for (const kind of ['PersistentVolumeClaim', 'Deployment'])
+    expect((await fixture.get(kind, 'failing')).metadata.deletionTimestamp).toBeUndefined();
 });

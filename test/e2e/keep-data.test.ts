@@ -82,6 +82,15 @@ describe.concurrent('keep-data and generatedValues', () => {
     expect([await passwordOf('drawn'), await passwordOf('drawn-generated-values')]).toEqual([password, password]);
   });
 
+  test('a password that is changed while an adoption waits is the one that the release keeps', async () => {
+    await fixture.helm(['install', 'rotated', fixture.chart, '--set=password=the-first-password']);
+    const app = await fixture.apply('rotated', { greeting: 'other' }, { annotations: { adopt: 'true' } });
+    await app.shows('Stalled', 'ApprovalRequired');
+    await fixture.helm(['upgrade', 'rotated', fixture.chart, '--set=password=the-second-password,greeting=other']);
+    await app.ready(2);
+    expect(await passwordOf('rotated-generated-values')).toBe('the-second-password');
+  });
+
   test('a password is found in a Secret that the change renames, and is not drawn if its key is gone', async () => {
     const adopt = async (name, key) => {
       const objects = JSON.stringify([secret(`${name}-before`, { [key]: 'the-old-password' })]);

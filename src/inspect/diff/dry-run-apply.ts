@@ -1,10 +1,10 @@
 import { messageOf } from '../../formats/errors.ts';
-import { isJsonObject, parseJson, type JsonObject } from '../../formats/json.ts';
+import type { JsonObject } from '../../formats/json.ts';
 import { threeWayPatch, withoutNulls } from '../../formats/merge-patch.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { LAST_APPLIED, lastAppliedOf } from '../../kube/last-applied.ts';
 import { pathOf, type ApiResource, type KubeObject } from '../../kube/object.ts';
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const UNKNOWN_FIELDS = /strict decoding error: (.*)$/s;
 
 export interface Applied {
@@ -25,7 +25,11 @@ export async function dryRunApply(object: KubeObject, api: ApiResource, client: 
     // kubectl leaves out null fields when it creates an object.
     if (!live)
       return client.call({ method: 'POST', path: pathOf(api, { namespace }), query, body: withoutNulls(wanted) });
-    const patch = threeWayPatch({ applied: lastAppliedOf(live), wanted, live: live as unknown as JsonObject });
+    const patch = threeWayPatch({
+      applied: lastAppliedOf(live) as unknown as JsonObject,
+      wanted,
+      live: live as unknown as JsonObject,
+    });
     return client.patch(pathOf(api, { namespace, name }), patch, { query });
   };
   try {
@@ -44,13 +48,4 @@ export async function dryRunApply(object: KubeObject, api: ApiResource, client: 
 function withAnnotations(object: KubeObject): KubeObject {
   const { [LAST_APPLIED]: lastApplied, ...annotations } = object.metadata.annotations ?? {};
   return { ...object, metadata: { ...object.metadata, annotations } };
-}
-
-function lastAppliedOf({ metadata }: KubeObject): JsonObject {
-  try {
-    const applied = parseJson(metadata.annotations?.[LAST_APPLIED] || '{}');
-    return isJsonObject(applied) ? applied : {};
-  } catch {
-    throw new Error(`its annotation ${LAST_APPLIED} is not JSON`);
-  }
 }

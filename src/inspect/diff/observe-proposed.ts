@@ -1,4 +1,3 @@
-import { readAnnotations } from '../../api/annotations.ts';
 import type { Wait } from '../../api/reasons.ts';
 import { Renderer, type RenderTools } from '../../context/renderer.ts';
 import { isJsonObject } from '../../formats/json.ts';
@@ -12,7 +11,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { keyOf } from '../../kube/object.ts';
 import { factsWithValues, observationOf } from '../../reconcile/observe-charts.ts';
 import { readOwnValues, readStoredChart } from '../../reconcile/observe.ts';
-import { findRecordElsewhere } from '../../reconcile/record-elsewhere.ts';
+import { withRecordElsewhere } from '../../reconcile/record-elsewhere.ts';
 import { participationOf } from '../../reconcile/rules/rollout-facts.ts';
 import { actorOf, releaseOf, type Actor } from '../../release/identity.ts';
 import type { Observation, RevisionReading } from '../../release/observation.ts';
@@ -55,14 +54,9 @@ export async function observeProposed(proposed: ProposedResource, context: DiffC
   const release = releaseOf(watch, resource);
   const actor = await actorFor(proposed, release, context.client);
   const scope = { client: actor.client, discovery: context.discovery, release, owner: ownerNameOf(resource) };
-  const history = await context.records.history(release);
-  const isAdopted = history.length === 0 && readAnnotations(resource.metadata.annotations).adopt;
-  const elsewhere = isAdopted && (await findRecordElsewhere(scope, context.records));
-  if (elsewhere) {
-    history.push(elsewhere.revision);
-    const when = elsewhere.isConfirmed ? '' : ' once that is approved';
-    proposed.notes.push(`Its record is copied from the namespace ${elsewhere.revision.namespace}${when}`);
-  }
+  const history = await withRecordElsewhere(await context.records.history(release), resource, scope, context.records);
+  const storage = history[0]?.namespace ?? release.namespace;
+  if (storage !== release.namespace) proposed.notes.push(`Its record is copied from the namespace ${storage}`);
   const good = lastGoodOf(history);
   const access = { client: withProposedSources(actor.client, context.sources), namespace: release.namespace };
   const functions = await readAnswers({ watchInputs: loaded, history }, { releaseName: release.name, access });

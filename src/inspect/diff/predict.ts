@@ -7,7 +7,7 @@ import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { refuseSkippedSteps, releaseDifferencesOf } from '../../reconcile/check-adoption.ts';
+import { doubtsAboutRecord, refuseSkippedSteps, releaseDifferencesOf } from '../../reconcile/check-adoption.ts';
 import { needsNoUpgrade } from '../../reconcile/compare-render.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
@@ -26,7 +26,7 @@ import {
   secretsOf,
   type SecretScope,
 } from '../../release/mask.ts';
-import { isAskedFor } from '../../release/ownership.ts';
+import { awaitsAdoption } from '../../release/ownership.ts';
 import { isDeleting } from '../../release/resource.ts';
 import { changedPaths } from '../../values/changes.ts';
 import type { DiffContext, ProposedResource } from './context.ts';
@@ -96,6 +96,8 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   if (change.isAdoption) {
     // A user who switches operators should learn of the keys that the watch lacks before the first edit stalls.
     const later = (await effectsOf(change, observed)).keyNotes.map((note) => `At its next upgrade: ${note}`);
+    const doubts = await doubtsAboutRecord(observation, observed.renderer);
+    if (doubts.length > 0) notes.push(`It waits for approval, because ${doubts.join()}`);
     return noChange(`Revision ${good?.number} is taken over as it is`, ...later);
   }
   return {
@@ -160,7 +162,7 @@ async function deployChange(
 
   const after = await render();
   if (adopted && before) refuseSkippedSteps(observation, before.record);
-  const isAdoption = isAskedFor(observation.ownership)
+  const isAdoption = awaitsAdoption(observation.ownership)
     ? (await releaseDifferencesOf(observation, renderer, after)).length === 0
     : adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render));
   const refusal = before && !isAdoption && fieldRefusalOf(observation, before.record);

@@ -3,7 +3,9 @@ import { valueAt } from '../../formats/json.ts';
 import { shellWord } from '../../formats/shell.ts';
 import { lastGoodOf } from '../../helm/history.ts';
 import type { Revision } from '../../helm/revision.ts';
+import { hasCode } from '../../kube/api-error.ts';
 import { keyOf, type KubeObject } from '../../kube/object.ts';
+import { findRecordElsewhere } from '../../reconcile/record-elsewhere.ts';
 import { objectsOfRecords } from '../../release/mask.ts';
 import type { DiffContext } from '../diff/context.ts';
 import { oneLine } from '../terminal.ts';
@@ -17,8 +19,11 @@ export async function findHelmReleases(
   { namespace, names, warn }: { namespace?: string; names: string[]; warn: (text: string) => void },
 ): Promise<{ found: FoundRelease[]; recorded: Set<string> }> {
   const owners = (await listOwners(HELM_RELEASE, { client, discovery, warn })).map(fluxReleaseOf);
-  const storages = owners.filter(({ target }) => target === namespace).map(({ storage }) => storage);
-  const histories = await records.histories({}, namespace ? [...new Set([namespace, ...storages])] : []);
+  // A release's records may be in any namespace.
+  const histories = await records.histories({}).catch((error: unknown) => {
+    if (!namespace || !hasCode(error, 403)) throw error;
+    return records.histories({}, [namespace]);
+  });
   const latestOf = (history: Revision[]): Revision => history.at(-1) as Revision;
   const keyOfRecord = ({ namespace, release }: Revision): string => keyOf({ namespace, name: release });
   const recorded = new Set(histories.map(latestOf).map(keyOfRecord));
@@ -33,8 +38,17 @@ export async function findHelmReleases(
       continue;
     }
     const release = { name: good.release, namespace: record.namespace ?? good.namespace };
-    // The operator has copied this record already.
-    if (release.namespace !== good.namespace && recorded.has(keyOf(release))) continue;
+    if ((namespace ?? release.namespace) !== release.namespace) continue;
+    const isElsewhere = release.namespace !== good.namespace;
+    const elsewhere =
+      isElsewhere &&
+      !recorded.has(keyOf(release)) &&
+      (await findRecordElsewhere({ client, discovery, release }, records));
+    if (isElsewhere && (!elsewhere || elsewhere.revision.uid !== good.uid)) continue;
+    const doubt =
+      elsewhere && !elsewhere.isConfirmed
+        ? `Its record is in the namespace ${good.namespace}, which its objects do not name`
+        : undefined;
     const owner = owners.find(({ name, target }) => name === release.name && target === release.namespace);
     found.push({
       release,
@@ -42,14 +56,14 @@ export async function findHelmReleases(
       config: record.config ?? {},
       objects: await objectsOfRecords([record]),
       steps: owner ? stepsToDetach(owner.object) : [],
-      difference: latest.status === 'deployed' ? undefined : `Revision ${latest.number} is ${latest.status}`,
+      difference: latest.status === 'deployed' ? doubt : `Revision ${latest.number} is ${latest.status}`,
     });
   }
   return { found, recorded };
 }
 
-/** The name of a HelmRelease's release, and the namespaces of its objects and of its records, with Flux's defaults. */
-function fluxReleaseOf(object: KubeObject): { object: KubeObject; name: string; target: string; storage: string } {
+/** The name of a HelmRelease's release, and the namespace of its objects, with Flux's defaults. */
+function fluxReleaseOf(object: KubeObject): { object: KubeObject; name: string; target: string } {
   const { name, namespace = '' } = object.metadata;
   const spec = (object.spec ?? {}) as Record<string, string | undefined>;
   // Status has the name as Flux has shortened it.
@@ -58,7 +72,6 @@ function fluxReleaseOf(object: KubeObject): { object: KubeObject; name: string; 
     object,
     name: known ?? (spec.releaseName || [spec.targetNamespace, name].filter(Boolean).join('-')),
     target: spec.targetNamespace || namespace,
-    storage: spec.storageNamespace || namespace,
   };
 }
 

@@ -12,15 +12,12 @@ import {
 } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isSecret, secretDataIn, secretTextsIn } from '../../redact/secret-data.ts';
-import { hasSensitiveKey } from '../../redact/secret-texts.ts';
+import { hasCredential, hasSensitiveKey } from '../../redact/secret-texts.ts';
 import { possibleSecrets } from '../../release/mask.ts';
 import { valuesAt } from '../../values/references.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { withoutValue } from './spec.ts';
 
-/** A URL with a password, a private key, or a line of a configuration file that sets a password. */
-const CREDENTIAL_IN_TEXT =
-  /:\/\/[^\s/:@]{0,200}:[^\s/@$]{1,200}@|PRIVATE KEY-----|(pass(word|wd)?|secret|token|api_?key)["']?[ \t]*[:=][ \t]*["']?(?!true\b|false\b)[^\s"'${]|^(requirepass|masterauth) /im;
 /** Charts put these into a Secret beside the password. */
 const PUBLIC_KEY = /(user(name)?|database|dbname|host(name)?|port|email|name)$/i;
 
@@ -66,7 +63,9 @@ export function withoutPasswords(written: JsonObject, sources: PasswordSources):
     } else if (reference && mayRefer) {
       const value = { valueFrom: { secretKeyRef: reference } };
       jsonPatch.applyOperation(result.spec, { op: 'replace', path: toPointer(path), value });
-      result.notes.push(`${name} refers to the key ${reference.key} of the Secret ${reference.name}`);
+      result.notes.push(
+        `${name} refers to the key ${reference.key} of the Secret ${reference.name}. To install the resource anew, that has to exist first`,
+      );
     } else {
       const pattern = path.map((step) => (typeof step === 'number' ? '*' : step)).join('.');
       const steps = [
@@ -97,7 +96,9 @@ function findPasswords(
 
   const isPassword = ([path, text]: [JsonPath, string]): boolean => {
     const key = String(path.at(-1));
-    if (isGenerated(path) || CREDENTIAL_IN_TEXT.test(text)) return true;
+    if (isGenerated(path) || hasCredential(text)) return true;
+    const flag = typeof path.at(-1) === 'number' && valueAt(spec, [...path.slice(0, -1), Number(key) - 1]);
+    if (typeof flag === 'string' && flag.startsWith('-') && hasSensitiveKey([flag], null)) return !text.startsWith('$');
     // Such a value only says where the password is.
     const isPointer =
       (/(secret|name)$/i.test(key) && names.includes(text)) || (/key$/i.test(key) && keys.includes(text));

@@ -9,8 +9,10 @@ import type { AcceptedRevision } from '../../guard/helm-access.ts';
 import { ownerOf } from '../../guard/owner.ts';
 import { ReleaseWriter } from '../../guard/writer.ts';
 import { hasSucceeded, lastGoodOf, lastOwnOf } from '../../helm/history.ts';
+import type { ReleaseRecord } from '../../helm/records.ts';
 import { expandedLabels } from '../../helm/revision.ts';
 import { ignoringRefusals } from '../../kube/api-error.ts';
+import { lastAppliedOf } from '../../kube/last-applied.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { untilDone } from '../../kube/until.ts';
 import { among, identityOf, isDeletedOnSuccess, withRefs } from '../../objects/manifest.ts';
@@ -19,11 +21,19 @@ import type { ChangeRequest, CheckedChange } from '../check-change.ts';
 import { deleteCustomObjects } from './custom-objects.ts';
 import { moveFieldsToHelm } from './field-managers.ts';
 
+export interface AcceptOptions extends Pick<ChangeRequest, 'verb'> {
+  chartName: string;
+  /** An install over objects that already run. */
+  isAdoption?: boolean;
+  /** That of the last good revision, if it has been read. */
+  goodRecord?: ReleaseRecord;
+}
+
 /** The rules under which helm may apply a change that has been checked. */
 export async function acceptChange(
   input: ActionInput,
   { before, after, hooks, watch, plan, pendingApproval }: CheckedChange,
-  { chartName, verb }: { chartName: string; verb: ChangeRequest['verb'] },
+  { chartName, verb, isAdoption, goodRecord }: AcceptOptions,
 ): Promise<AcceptedRevision> {
   const { context, observation } = input;
   const { annotations, retained } = observation;
@@ -31,9 +41,16 @@ export async function acceptChange(
   const deployed = observation.live?.deployed.objects.map(({ ref }) => ref) ?? [];
   const holdsData = hasData(after, watch, [...refs, ...retained]);
   const scope = releaseScopeOf(context);
+  const deletionPolicy = isAdoption ? 'orphan' : observation.deletionPolicy;
   const guarded: GuardedRelease = {
     ...guardedReleaseOf(input),
-    ownership: ownerOf({ ...observation, chartName, hasData: holdsData, shardId: context.watchContext.shardId }),
+    ownership: ownerOf({
+      ...observation,
+      deletionPolicy,
+      chartName,
+      hasData: holdsData,
+      shardId: context.watchContext.shardId,
+    }),
     namespaces: allowedNamespacesOf(watch, observation.resource, [
       ...refs,
       ...before.map(({ ref }) => ref),
@@ -50,7 +67,9 @@ export async function acceptChange(
     preparations.set(path, () => prepare().then(() => moveFieldsToHelm(input)));
   const wasInManifest = among(before.map(({ ref }) => ref));
   const dropped = droppedOf(before, [...after, ...hooks]);
-  const earlier = await earlierObjectsOf(input, before);
+  const earlier = isAdoption
+    ? before.map(({ ref, object }) => ({ ref, object: lastAppliedOf(object) }))
+    : await earlierObjectsOf(input, before, goodRecord);
   const versions = new Map<string, KubeObject[]>();
   for (const { ref, object } of earlier)
     versions.set(identityOf(ref), [...(versions.get(identityOf(ref)) ?? []), object]);
@@ -81,6 +100,7 @@ export async function acceptChange(
 async function earlierObjectsOf(
   { context, observation: { history, live } }: ActionInput,
   before: Revisions['before'],
+  goodRecord: ReleaseRecord | undefined,
 ): Promise<Revisions['before']> {
   const good = (lastOwnOf(history) ?? lastGoodOf(history))?.number ?? 0;
   const lastDeployed = history.findLast(
@@ -90,7 +110,8 @@ async function earlierObjectsOf(
   if (revisions.length === 1 && live?.deployed.hooks.length === 0) return before;
   const objects: KubeObject[] = [];
   for (const revision of revisions) {
-    const record = await context.services.records.readIfPossible(revision);
+    const known = revision === lastGoodOf(history) ? goodRecord : undefined;
+    const record = known ?? (await context.services.records.readIfPossible(revision));
     if (record)
       objects.push(...(await objectsOfRecords([revision.number < good ? { ...record, manifest: '' } : record])));
   }

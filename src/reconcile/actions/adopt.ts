@@ -1,74 +1,70 @@
-import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
+import type { PendingApproval } from '../../api/status.ts';
+import type { ActionInput } from '../../context/action-input.ts';
 import { diagnose, failureResult } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { approvalHold, pendingApprovalOf } from '../../data/approval.ts';
+import { refreshGeneratedValues } from '../../data/generate-values.ts';
 import { lastGoodOf } from '../../helm/history.ts';
+import type { ReleaseRecord } from '../../helm/records.ts';
 import { deployLabels, type Revision } from '../../helm/revision.ts';
 import { loadManifest } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
 import type { Payload } from '../../release/desired.ts';
-import { isAskedFor } from '../../release/ownership.ts';
-import { refuseSkippedSteps, releaseDifferencesOf } from '../check-adoption.ts';
+import { awaitsAdoption } from '../../release/ownership.ts';
+import { doubtsAboutRecord, refuseSkippedSteps, releaseDifferencesOf } from '../check-adoption.ts';
 import { checkChange } from '../check-change.ts';
 import { needsNoUpgrade } from '../compare-render.ts';
-import type { RecordElsewhere } from '../record-elsewhere.ts';
 
 /**
  * Takes over a release that Operator SDK or a person installed, by putting our labels on its latest record. If it already
- * is what we would deploy, the labels get our digests and no upgrade follows. Otherwise they get none, and one does.
+ * is what we would deploy, the labels get our digests and no upgrade follows. Otherwise they get none, and one does. A
+ * record in another namespace stays there, and its copy gets the labels.
  */
 export async function adopt(input: ActionInput, { revision }: { revision: Revision }): Promise<ActionResult> {
   const { context, observation } = input;
-  const { services, author } = context;
+  const { services, author, release } = context;
   const record = await services.records.read(revision);
-  const renderer = Renderer.of(input);
+  const isByAnnotation = awaitsAdoption(observation.ownership);
+  const render = (): Promise<ReleaseRecord> => Renderer.of(input).render();
   let matches: boolean;
   try {
     refuseSkippedSteps(observation, record);
-    if (isAskedFor(observation.ownership)) {
-      const rendered = await renderer.render();
-      matches = (await releaseDifferencesOf(observation, renderer, rendered)).length === 0;
-      if (!matches) {
-        // One token approves the upgrade that follows too, so all that holds that upgrade has to be named now.
-        const good = lastGoodOf(observation.history);
-        const verb = good ? 'upgrade' : 'install';
-        const before = await loadManifest(
-          good && (await services.records.read(good)).manifest,
-          releaseScopeOf(context),
-        );
-        const request = {
-          verb,
-          before,
-          record: rendered,
-          runsHooks: observation.annotations.verbs[verb].hooks,
-        } as const;
-        const { hold, pendingApproval, plan } = await checkChange(observation, renderer, request);
-        if (hold) return { pendingApproval };
-        for (const effect of plan) if (effect.type === 'refuse') throw effect.error;
-      }
-    } else {
-      const payload = observation.desired.payload as Payload;
-      matches = await needsNoUpgrade({ revision, record }, payload, () => renderer.render());
-    }
+    if (isByAnnotation && (await refreshGeneratedValues(input))) return {};
+    const checked = isByAnnotation && (await checkAdoption(input, await render()));
+    if (checked && checked.pendingApproval) return { pendingApproval: checked.pendingApproval };
+    const payload = observation.desired.payload as Payload;
+    matches = checked ? checked.matches : await needsNoUpgrade({ revision, record }, payload, render);
   } catch (error) {
     return failureResult(await diagnose(input, error, 'UpgradeError'));
   }
   const inputs = matches ? observation.desired.inputs : undefined;
-  await services.records.relabel(revision, deployLabels(author, { number: revision.number, inputs }));
-  const message = `Took over revision ${revision.number}, which ${matches ? 'matches' : 'differs from'} the spec and chart`;
+  const labels = deployLabels(author, { number: revision.number, inputs, isAdopting: isByAnnotation && !matches });
+  const isElsewhere = revision.namespace !== release.namespace;
+  if (isElsewhere) await services.records.copy(revision, release.namespace, labels);
+  else await services.records.relabel(revision, labels);
+  const from = isElsewhere ? ` from the namespace ${revision.namespace}` : '';
+  const message = `Took over revision ${revision.number}${from}, which ${matches ? 'matches' : 'differs from'} the spec and chart`;
   return { outcome: 'success', events: [{ type: 'Normal', reason: 'Adopted', message }] };
 }
 
-/** Brings a record into the release's namespace, from where it is adopted like any other. The original stays. */
-export async function copyRecord(
-  { context, observation }: ActionInput,
-  { revision, isConfirmed }: RecordElsewhere,
-): Promise<ActionResult> {
-  const { namespace, number } = revision;
-  const pendingApproval = { ...pendingApprovalOf(observation, []), recordNamespace: namespace };
-  const isNamed = observation.pendingApproval?.recordNamespace === namespace;
-  if (!isConfirmed && (!isNamed || approvalHold({ ...observation, pendingApproval }))) return { pendingApproval };
-  await context.services.records.copy(revision, context.release.namespace);
-  const message = `Copied the record of revision ${number} from the namespace ${namespace}`;
-  return { events: [{ type: 'Normal', reason: 'RecordCopied', message }] };
+/** `pendingApproval` is set if it has to wait. Its token approves the upgrade that follows too, so that is checked now. */
+async function checkAdoption(
+  input: ActionInput,
+  record: ReleaseRecord,
+): Promise<{ matches: boolean; pendingApproval?: PendingApproval }> {
+  const { context, observation } = input;
+  const renderer = Renderer.of(input);
+  if ((await releaseDifferencesOf(observation, renderer, record)).length === 0) {
+    const differences = await doubtsAboutRecord(observation, renderer);
+    const pendingApproval = pendingApprovalOf(observation, [], { differences });
+    return { matches: true, ...(approvalHold({ ...observation, pendingApproval }) && { pendingApproval }) };
+  }
+  const good = lastGoodOf(observation.history);
+  const verb = good ? 'upgrade' : 'install';
+  const before = await loadManifest(good && (await context.services.records.read(good)).manifest, renderer.scope);
+  const runsHooks = observation.annotations.verbs[verb].hooks;
+  const { hold, pendingApproval, plan } = await checkChange(observation, renderer, { verb, before, record, runsHooks });
+  if (hold) return { matches: false, pendingApproval };
+  for (const effect of plan) if (effect.type === 'refuse') throw effect.error;
+  return { matches: false };
 }

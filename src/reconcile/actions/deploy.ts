@@ -28,20 +28,18 @@ import { renderOptionsOf, type Payload } from '../../release/desired.ts';
 import { possibleSecrets, secretPathsOf } from '../../release/mask.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
 import { checkChange, type ChangeRequest, type CheckedChange } from '../check-change.ts';
-import { acceptChange } from './accept.ts';
+import { acceptChange, type AcceptOptions } from './accept.ts';
 import { applyCrds } from './crds.ts';
 
 /** How an install differs from an upgrade. */
-export interface DeployOptions extends Omit<ChangeRequest, 'record'> {
+export interface DeployOptions extends Omit<ChangeRequest, 'record'>, Pick<AcceptOptions, 'isAdoption' | 'goodRecord'> {
   verb: 'install' | 'upgrade';
   run: (options: LimitedInvocation & RenderOptions & { labels: Labels }) => Promise<HelmOutput>;
   healthCheck?: PendingHealthCheck;
   /** The paths of the values that change, for the event. */
   changed?: string[];
-  /** An install over objects that already run. */
-  isAdoption?: boolean;
   /** Called with the new record and the objects that helm has read. It stops helm by throwing. */
-  inspect?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<void>;
+  checkExisting?: (record: ReleaseRecord, lookedUp: KubeObject[]) => Promise<void>;
   /** Called if helm fails after it has made a revision. */
   cleanUp?: (failed: Revision) => Promise<ActionResult | void>;
 }
@@ -62,6 +60,7 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     followUps,
     secretPaths,
     isFromRollout: observation.rollout.isOnTrial,
+    isAdopting: options.isAdoption,
   });
   const renderer = Renderer.of(input);
   const seen: { record?: ReleaseRecord; change?: CheckedChange } = {};
@@ -69,13 +68,13 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
     seen.record = record;
     if (!isSameAsGiven(record.config, payload.values))
       throw new Refusal('Helm has read other values than it was given');
-    await options.inspect?.(record, lookedUp);
+    await options.checkExisting?.(record, lookedUp);
     const change = await checkChange(observation, renderer, { ...options, record });
     const refused = change.plan.find((effect) => effect.type === 'refuse');
     if (refused) throw refused.error;
     seen.change = change;
     if (change.hold) throw new Refusal(change.hold.message, change.hold.reason);
-    const accepted = await acceptChange(input, change, { chartName: payload.chart.name, verb });
+    const accepted = await acceptChange(input, change, { ...options, chartName: payload.chart.name });
     const hasSecretNotes = await quotesOtherSecret(record, change, lookedUp);
     return hasSecretNotes ? { ...accepted, labels: { ...accepted.labels, ...secretNotesLabels(true) } } : accepted;
   };

@@ -7,8 +7,7 @@ import { describe, loadManifest, type ManifestObject } from '../../objects/manif
 import { withEarlierEvents, type ActionResult, type ResourceEvent } from '../../release/action.ts';
 import { adoptsObjects } from '../../release/observation.ts';
 import { findEarlierObjects } from '../check-adoption.ts';
-import { findRecordElsewhere, fluxNamespaceOf } from '../record-elsewhere.ts';
-import { copyRecord } from './adopt.ts';
+import { fluxNamespaceOf } from '../record-elsewhere.ts';
 import { helmCreatesCrds } from './crds.ts';
 import { deploy, type DeployOptions } from './deploy.ts';
 
@@ -32,22 +31,21 @@ export async function install(input: ActionInput): Promise<ActionResult> {
   const inStatus = await findObjectsInStatus(input);
   if (inStatus.length > 0) return withEarlierEvents([RECORD_LOST], await runInstall(input, { before: inStatus }));
   const adopts = adoptsObjects(observation);
-  const elsewhere = adopts && !observation.history[0] && (await findRecordElsewhere(scope, context.services.records));
-  if (elsewhere) return copyRecord(input, elsewhere);
 
   // Only helm's record tells which objects to look for. If they exist, helm is stopped there, and run again without hooks.
   let before: ManifestObject[] = [];
   const result = await runInstall(input, {
     before,
     cleanUp: (failed) => removeFailedInstall(input, failed),
-    async inspect({ manifest }, lookedUp) {
+    async checkExisting({ manifest }, lookedUp) {
       if (!lookedUp.some(({ metadata }) => adopts || fluxNamespaceOf(metadata))) return;
       const found = await findEarlierObjects(await loadManifest(manifest, scope), observation, scope);
-      const other = found.find(({ object }) => adopts || fluxNamespaceOf(object.metadata));
-      if (!other) return;
       if (adopts) before = found;
+      if (before.length > 0) throw new Refusal('Objects of the release exist already');
+      const ofFlux = found.find(({ object }) => fluxNamespaceOf(object.metadata));
+      if (!ofFlux) return;
       throw new Refusal(
-        `${describe(other.ref)} was installed by Flux. Set the annotation chartwright.io/adopt: "true" to take its release over, or give this resource another name`,
+        `${describe(ofFlux.ref)} was installed by Flux. Set the annotation chartwright.io/adopt: "true" to take its release over, or give this resource another name`,
         'ReleaseConflict',
       );
     },
@@ -59,7 +57,7 @@ export async function install(input: ActionInput): Promise<ActionResult> {
 
 function runInstall(
   input: ActionInput,
-  options: Pick<DeployOptions, 'before' | 'cleanUp' | 'inspect' | 'isAdoption'>,
+  options: Pick<DeployOptions, 'before' | 'cleanUp' | 'checkExisting' | 'isAdoption'>,
 ): Promise<ActionResult> {
   const { context, observation } = input;
   const { history, annotations, watch } = observation;

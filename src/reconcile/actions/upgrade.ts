@@ -30,6 +30,7 @@ export async function upgrade(input: ActionInput): Promise<ActionResult> {
   const result = await deploy(input, {
     verb: 'upgrade',
     before,
+    goodRecord: record,
     runsHooks: annotations.verbs.upgrade.hooks,
     healthCheck: healthCheckFor(observation),
     changed,

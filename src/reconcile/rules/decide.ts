@@ -10,7 +10,7 @@ import { decideRuns } from '../../operations/rules/decide-runs.ts';
 import { notBefore, type WaitAction } from '../../release/action.ts';
 import { nextTryAt } from '../../release/failure.ts';
 import { followsRollbackTo, isInSync, type Observation } from '../../release/observation.ts';
-import { isAskedFor } from '../../release/ownership.ts';
+import { awaitsAdoption } from '../../release/ownership.ts';
 import { hasFinalizer, isDeleting } from '../../release/resource.ts';
 import { rowOf, type Action } from '../actions/table.ts';
 import { automaticRollbackTarget } from './automatic-rollback.ts';
@@ -87,7 +87,7 @@ export function decide(observation: Observation, failed: Action['type'][] = []):
 function rulesFor({ resource, ownership }: Observation): Rule[] {
   if (isDeleting(resource)) return DELETION_RULES;
   if (ownership.type === 'conflict') return [];
-  return isAskedFor(ownership) ? ADOPTION_RULES : RULES;
+  return awaitsAdoption(ownership) ? ADOPTION_RULES : RULES;
 }
 
 function decideFinalizer({ resource }: Observation): Action | undefined {
@@ -137,7 +137,7 @@ function decideDeploy(observation: Observation): Decision | undefined {
 function decideDeletion(observation: Observation): Decision | undefined {
   const { resource, ownership, deletionPolicy, history, watch, failures, now } = observation;
   if (!hasFinalizer(resource)) return undefined;
-  const isOthers = ownership.type === 'conflict' || isAskedFor(ownership);
+  const isOthers = ownership.type === 'conflict' || awaitsAdoption(ownership);
   if (observation.isCleanedUp || isOthers) return { type: 'remove-finalizer' };
   const at = nextTryAt(failures.uninstall, Infinity);
   if (at > now) return notBefore(at);

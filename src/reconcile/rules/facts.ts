@@ -2,11 +2,11 @@ import { readAnnotations } from '../../api/annotations.ts';
 import type { Wait } from '../../api/reasons.ts';
 import type { ChartChoice } from '../../charts/chart.ts';
 import { deletionPolicyOf } from '../../data/deletion.ts';
-import { hasSucceeded, lastOwnOf, type History } from '../../helm/history.ts';
+import { hasSucceeded, isAdoptionUnfinished, lastOwnOf, type History } from '../../helm/history.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { desiredOf, type WatchInputs } from '../../release/desired.ts';
 import { releaseOf } from '../../release/identity.ts';
-import { adoptsObjects, type Facts } from '../../release/observation.ts';
+import type { Facts } from '../../release/observation.ts';
 import { ownershipOf } from '../../release/ownership.ts';
 import type { Resource } from '../../release/resource.ts';
 import { statusOf, type ResourceState } from '../../release/state.ts';
@@ -58,9 +58,8 @@ export function factsOf(
   { current, ...found }: ReturnType<typeof standingOf> & Pick<Facts, 'watchChart' | 'next'>,
   state: ResourceState,
 ): Facts {
-  const status = statusOf(resource, state);
   // Until a takeover has succeeded, deleting the resource must not delete what was there before it.
-  const deletionPolicy = adoptsObjects({ ...found, history, status })
+  const deletionPolicy = isAdoptionUnfinished(history)
     ? 'orphan'
     : deletionPolicyOf(found.annotations, watch, { isCrdDeleted: crdDeletion === true });
   const facts = {
@@ -71,7 +70,7 @@ export function factsOf(
     now,
     watch: watchWith(watch, found.next.values),
     watchInputs: { values, earlierValues },
-    status,
+    status: statusOf(resource, state),
     release: releaseOf(watch, resource),
     deletionPolicy,
     mayBeCrdDeletion: crdDeletion === 'unknown',

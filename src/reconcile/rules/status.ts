@@ -18,6 +18,7 @@ import { describeDrift, describeHealthProblems } from '../../release/describe-ob
 import { MAX_ERROR_LENGTH } from '../../release/helm-errors.ts';
 import { maskedChange } from '../../release/last-change.ts';
 import { workloadProblemsOf, type LiveRelease, type Observation } from '../../release/observation.ts';
+import { awaitsAdoption } from '../../release/ownership.ts';
 import { isDeleting, type Resource } from '../../release/resource.ts';
 import type { ResourceState } from '../../release/state.ts';
 import type { Decision } from './decide.ts';
@@ -79,7 +80,10 @@ export function nextStatus(
   };
   if (conflict) return { ...status, deployedRelease: undefined, inventory: undefined };
   if (!isDeleting(resource)) status.history = historyEntries(history, before.history, pendingStatus.changes);
-  return live ? { ...status, ...deployedFields(live, observation.release, functionOutputsOf(observation)) } : status;
+  // These fields say which objects are the resource's own.
+  return live && !awaitsAdoption(ownership)
+    ? { ...status, ...deployedFields(live, observation.release, functionOutputsOf(observation)) }
+    : status;
 }
 
 /** While the source has not answered, as after a restart, status keeps what it said. */
