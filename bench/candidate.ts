@@ -1,4 +1,13 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { BenchCluster } from './cluster.ts';
 import type { Site } from './site-tracker.ts';
+
+/** A candidate that uses less than this share of one core counts as idle. */
+const IDLE_CORES = 0.05;
+/** An operator that renders every release once a minute never becomes idle if there are many releases. */
+const MAX_IDLE_WAIT_SECONDS = 60;
+/** After a restart, an operator has to read every release once. */
+const MAX_SECONDS_PER_RELEASE = 0.06;
 
 /** What the benchmark measures: an operator, or helm alone. A `Site` names one release of the benchmark's chart. */
 export interface Candidate {
@@ -21,4 +30,13 @@ export interface Candidate {
 /** Returns the Helm values that set the pod annotation `stamp`. */
 export function valuesWith(stamp: string): object {
   return { podAnnotations: { stamp } };
+}
+
+export async function waitUntilIdle({ signal, options }: BenchCluster, candidate: Candidate): Promise<void> {
+  const maxSeconds = Math.max(MAX_IDLE_WAIT_SECONDS, options.count * MAX_SECONDS_PER_RELEASE);
+  for (let second = 0; second < maxSeconds; second++) {
+    const before = candidate.cpuSeconds();
+    await delay(1000, undefined, { signal });
+    if (candidate.cpuSeconds() - before < IDLE_CORES) return;
+  }
 }

@@ -7,6 +7,12 @@ import type { Site } from './site-tracker.ts';
 import { cpuOf, sum, treeOf } from './processes.ts';
 import { SITES } from './project.ts';
 
+/** The part of the fleet that one of several operators has. */
+export interface Share {
+  namespaces?: string[];
+  watchesFile?: string;
+}
+
 /**
  * Runs an operator for the benchmark. It can be any program with the command line of Operator SDK's helm-operator,
  * because the benchmark gives it work only by changing resources in the cluster.
@@ -21,14 +27,21 @@ export class Operator implements Candidate {
   constructor(
     private readonly cluster: BenchCluster,
     private readonly command: string[],
+    private readonly share: Share = {},
   ) {}
+
+  withShare(share: Share): Operator {
+    return new Operator(this.cluster, this.command, share);
+  }
 
   /** Starts the operator, and waits until /readyz succeeds. */
   async start(): Promise<void> {
-    const { folder, project, environment, signal } = this.cluster;
+    const { folder, project, signal } = this.cluster;
+    const { namespaces, watchesFile = project.watchesFile } = this.share;
+    const environment = { ...this.cluster.environment, WATCH_NAMESPACE: namespaces?.join() };
     const [probes, metrics] = [`${LOOPBACK}:${await freePort()}`, `${LOOPBACK}:${await freePort()}`];
     const flags = [
-      `--watches-file=${project.watchesFile}`,
+      `--watches-file=${watchesFile}`,
       `--health-probe-bind-address=${probes}`,
       `--metrics-bind-address=${metrics}`,
     ];

@@ -16,6 +16,7 @@ export interface Options {
   controllers: boolean;
   phases: PhaseName[];
   idle: number;
+  steady: number;
   samples: number;
   soak?: number;
   peer?: string;
@@ -37,7 +38,7 @@ export function parseOptions(): Options {
     (text: string): Item[] =>
       text.split(',').map((item) => parseItem(item.trim()));
   const timed = (flag: string, help: string): Option => new Option(flag, help).argParser(duration);
-  const usualPhases = PHASE_NAMES.filter((name) => name !== 'soak');
+  const phases = PHASE_NAMES.filter((name) => name !== 'soak');
 
   const command = new Command('npm run bench --')
     .description('Measures an operator and compares it with helm alone, each on a new sandbox cluster. Linux only.')
@@ -48,10 +49,7 @@ export function parseOptions(): Options {
     .option('--claim', 'add a PersistentVolumeClaim to the chart')
     .option('--watch <yaml>', 'further keys for the entry of watches.yaml', (text) => parse(text) as object)
     .addOption(
-      new Option(
-        '--seed',
-        'copy one release instead of installing all, and measure only a restart, idling and single changes',
-      )
+      new Option('--seed', 'copy one release instead of installing all, and measure only a restart, idling and edits')
         .implies({ controllers: false })
         .conflicts(['peer', 'operator', 'phases', 'large', 'claim']),
     )
@@ -60,10 +58,11 @@ export function parseOptions(): Options {
     .option(
       '--phases <names>',
       'the phases to run, separated by commas; install always runs',
-      listOf(oneOf(usualPhases)),
-      usualPhases,
+      listOf(oneOf(phases)),
+      phases.filter((name) => name !== 'split'),
     )
     .addOption(timed('--idle <duration>', 'length of the idle phase').default(60_000, '1m'))
+    .addOption(timed('--steady <duration>', 'for how long to make three edits a second').default(120_000, '2m'))
     .option(
       '--samples <number>',
       'how many edits or drift repairs to time in each phase, at most one per resource',
@@ -96,7 +95,8 @@ export function parseOptions(): Options {
     .parse();
 
   const options = command.opts<Options>();
-  if (options.seed) return { ...options, phases: ['restart', 'idle', 'edit', 'drift'], runFlags: command.args };
+  if (options.seed)
+    return { ...options, phases: ['restart', 'idle', 'edit', 'drift', 'steady-edits'], runFlags: command.args };
   const chosen = new Set(['install', ...options.phases, ...(options.soak ? ['soak'] : [])]);
   return { ...options, phases: PHASE_NAMES.filter((name) => chosen.has(name)), runFlags: command.args };
 }

@@ -1,19 +1,22 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { installAll, timeEdit, timeRepair, upgradeAll } from './actions.ts';
 import type { BenchCluster } from './cluster.ts';
 import type { Candidate } from './candidate.ts';
 import type { Site } from './site-tracker.ts';
 import { Operator } from './operator.ts';
-import { addObjects } from './project.ts';
+import { addObjects, raiseVersion } from './project.ts';
 import { latencyOf, type PhaseName, type PhaseResult } from './results.ts';
 import { seed } from './seed.ts';
 import { soak } from './soak.ts';
+import { split } from './split.ts';
 
 /** A pause between two timed changes, in which the pods of the first can roll out. */
 const SAMPLE_GAP_MS = 300;
 const RESTART_SAMPLES = 3;
+const STEADY_EDITS_A_SECOND = 3;
 
-type Measurements = Pick<PhaseResult, 'latency' | 'soak'> | void;
+type Measurements = Pick<PhaseResult, 'latency' | 'soak' | 'split'> | void;
 
 /** One step of the benchmark, such as installing all releases. The cost of `run` is measured. */
 export interface Phase {
@@ -22,7 +25,7 @@ export interface Phase {
   run(): Promise<Measurements>;
 }
 
-/** Returns the phases that a candidate supports. Helm alone has only install, upgrade and edit; an operator has all. */
+/** Returns the phases that a candidate supports. Helm alone has only those that run helm; an operator has all. */
 export function phasesOf(cluster: BenchCluster, candidate: Candidate): Partial<Record<PhaseName, Phase>> {
   return {
     install: {
@@ -33,6 +36,14 @@ export function phasesOf(cluster: BenchCluster, candidate: Candidate): Partial<R
     },
     upgrade: { run: () => upgradeAll(cluster, candidate) },
     edit: { run: () => sample(cluster, (site) => timeEdit(cluster, candidate, site)) },
+    'new-chart': {
+      async run() {
+        const { tracker, project } = cluster;
+        const upgraded = tracker.untilAll(tracker.sites, tracker.upgradedSinceNow());
+        await raiseVersion(project);
+        await Promise.all([upgraded, candidate instanceof Operator || upgradeAll(cluster, candidate)]);
+      },
+    },
     ...(candidate instanceof Operator && operatorPhases(cluster, candidate)),
   };
 }
@@ -82,6 +93,8 @@ function operatorPhases(cluster: BenchCluster, operator: Operator): Partial<Reco
         return measurements;
       },
     },
+    'steady-edits': { run: () => editSteadily(cluster, operator) },
+    split: { run: async () => ({ split: await split(cluster, operator) }) },
     soak: { run: async () => ({ soak: await soak(cluster, operator) }) },
   };
 }
@@ -102,4 +115,20 @@ async function sample(
     await delay(SAMPLE_GAP_MS, undefined, { signal });
   }
   return { latency: latencyOf(samples) };
+}
+
+/** No edit waits for an earlier one, so an operator that cannot keep up shows it. An edit ends with its deployed revision. */
+async function editSteadily({ tracker, options, signal }: BenchCluster, operator: Operator): Promise<Measurements> {
+  const { sites } = tracker;
+  const count = Math.ceil((options.steady / 1000) * STEADY_EDITS_A_SECOND);
+  const timeOne = async (index: number): Promise<number> => {
+    await delay((index * 1000) / STEADY_EDITS_A_SECOND, undefined, { signal });
+    const site = sites[(index * Math.max(1, Math.floor(sites.length / count))) % sites.length] as Site;
+    const [before, startedAt] = [tracker.revisionOf(site), performance.now()];
+    await operator.edit(site, `steady-${index}`);
+    await tracker.until(() => tracker.revisionOf(site) > before);
+    return performance.now() - startedAt;
+  };
+  setMaxListeners(0, signal);
+  return { latency: latencyOf(await Promise.all(Array.from({ length: count }, (_, index) => timeOne(index)))) };
 }

@@ -105,3 +105,9 @@ data:
 `;
   await writeFile(path.join(chart, 'templates', `${name}.yaml`), template);
 }
+
+/** The version is in a label of the pods, so this replaces them all. */
+export async function raiseVersion({ chart }: Project): Promise<void> {
+  const file = path.join(chart, 'Chart.yaml');
+  await writeFile(file, (await readFile(file, 'utf8')).replace(/^version: .*/m, 'version: 0.2.0'));
+}

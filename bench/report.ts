@@ -16,6 +16,7 @@ const COLUMNS: Record<string, (result: PhaseResult) => number | undefined> = {
   'helm runs': ({ helmRuns }) => helmRuns,
   'median ms': ({ latency }) => latency?.medianMs,
   'p95 ms': ({ latency }) => latency?.p95Ms,
+  'p99 ms': ({ latency }) => latency?.p99Ms,
   samples: ({ latency }) => latency?.samplesMs.length,
 };
 
@@ -32,6 +33,8 @@ export function printReport({ runs, peerTrials }: Results): void {
   }
   for (const { name, phases, error } of runs) {
     if (phases.soak?.soak) console.log(`${name}, soak, median of each third: ${trendOf(phases.soak.soak)}`);
+    for (const { by, residentMiB } of phases.split?.split ?? [])
+      console.log(`${name}, split by ${by}: ${residentMiB.map(formatFigure).join(' and ')} MiB`);
     if (error) console.log(`${name} did not finish: ${error}`);
   }
 }

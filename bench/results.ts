@@ -9,8 +9,11 @@ export const PHASE_NAMES = [
   'edit',
   'drift',
   'restart',
+  'steady-edits',
   'edit-in-restart',
   'edit-in-rollout',
+  'new-chart',
+  'split',
   'soak',
 ] as const;
 
@@ -36,6 +39,7 @@ export interface Cost {
 export interface Latency {
   medianMs: number;
   p95Ms: number;
+  p99Ms: number;
   samplesMs: number[];
 }
 
@@ -49,11 +53,18 @@ export interface SoakSample {
   tempFiles: number;
 }
 
+/** The memory of each operator, once it is idle. */
+export interface SplitResult {
+  by: string;
+  residentMiB: number[];
+}
+
 export interface PhaseResult extends Cost {
   /** The cost from the end of the phase until the candidate was idle. It reveals work that was only postponed. */
   afterwards?: Cost;
   latency?: Latency;
   soak?: SoakSample[];
+  split?: SplitResult[];
 }
 
 /** The results of one candidate. */
@@ -94,7 +105,12 @@ export function medianOf<Value>(results: Value[]): Value {
 
 export function latencyOf(samplesMs: number[]): Latency | undefined {
   if (samplesMs.length === 0) return undefined;
-  return { medianMs: percentile(samplesMs, 50), p95Ms: percentile(samplesMs, 95), samplesMs };
+  return {
+    medianMs: percentile(samplesMs, 50),
+    p95Ms: percentile(samplesMs, 95),
+    p99Ms: percentile(samplesMs, 99),
+    samplesMs,
+  };
 }
 
 /** Uses the nearest-rank method, so the result is always one of the measured values. */

@@ -1,19 +1,11 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../src/formats/errors.ts';
 import { withBenchCluster, type BenchCluster, type BenchSetup } from './cluster.ts';
 import { BareHelm } from './bare-helm.ts';
-import type { Candidate } from './candidate.ts';
+import { waitUntilIdle, type Candidate } from './candidate.ts';
 import { Meter } from './meter.ts';
 import { Operator } from './operator.ts';
 import { phasesOf, type Phase } from './phases.ts';
 import type { PhaseResult, Run } from './results.ts';
-
-/** A candidate that uses less than this share of one core counts as idle. */
-const IDLE_CORES = 0.05;
-/** An operator that renders every release once a minute never becomes idle if there are many releases. */
-const MAX_IDLE_WAIT_SECONDS = 60;
-/** After a restart, an operator has to read every release once. */
-const MAX_SECONDS_PER_RELEASE = 0.06;
 
 /** How to start a candidate: the operator, or helm alone, that is to be measured. */
 export interface CandidateCommand {
@@ -65,14 +57,5 @@ async function measure(phase: Phase, cluster: BenchCluster, candidate: Candidate
     return { ...(await during()), ...measurements, afterwards: await afterwards() };
   } finally {
     meter.stop();
-  }
-}
-
-async function waitUntilIdle({ signal, options }: BenchCluster, candidate: Candidate): Promise<void> {
-  const maxSeconds = Math.max(MAX_IDLE_WAIT_SECONDS, options.count * MAX_SECONDS_PER_RELEASE);
-  for (let second = 0; second < maxSeconds; second++) {
-    const before = candidate.cpuSeconds();
-    await delay(1000, undefined, { signal });
-    if (candidate.cpuSeconds() - before < IDLE_CORES) return;
   }
 }

@@ -12,7 +12,7 @@ await build({
   absWorkingDir: root,
   entryPoints: {
     chartwright: 'src/cli/main.ts',
-    'post-renderer': 'src/cli/post-renderer.ts',
+    'patch-worker': 'src/objects/patches/worker.ts',
     'yaml-worker': 'src/formats/yaml-worker.ts',
   },
   outdir,

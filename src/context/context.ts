@@ -94,6 +94,8 @@ export interface HelmSlot extends Pick<Slot, 'onSpawn' | 'end'> {
   signal: AbortSignal;
   /** Whether the resource is gone or its watch was edited. */
   isOutdated: () => boolean;
+  /** When the resource, or anything that it waits for, was last seen to change. */
+  changedAt: () => number;
 }
 
 /** What the operator reports to its metrics as it happens. `kind` is the kind of the custom resource. */

@@ -37,7 +37,15 @@ export function runHelm<Result>(
   const { context, observation, slot } = input;
   const { timeout, serverSideApply: serverSide } = observation.watch;
   return withRenderLimits({ timeout, slot, isOutdated: () => hasNewerInputs(input) }, access, (onSpawn) =>
-    run({ release: context.release, access, signal: slot?.signal, onSpawn, timeout, serverSide }),
+    run({
+      release: context.release,
+      access,
+      signal: slot?.signal,
+      changedAt: slot?.changedAt(),
+      onSpawn,
+      timeout,
+      serverSide,
+    }),
   );
 }
 

@@ -32,6 +32,8 @@ export class ResourceJob<Handler extends Reconciler> implements Job {
   exists = true;
   /** When the running reconcile began, by `performance.now()`. */
   startedAt?: number;
+  /** When it was last queued or its spec changed, by the same clock. */
+  changedAt = 0;
   /** The pending request. `trigger` names its cause for the log. */
   private next?: { trigger: string; priority: Priority; since: number };
   private timer?: NodeJS.Timeout;
@@ -55,6 +57,7 @@ export class ResourceJob<Handler extends Reconciler> implements Job {
 
   enqueue(trigger: string, priority: Priority): void {
     const { queue, telemetry } = this.options;
+    if (trigger !== 'status') this.changedAt = performance.now();
     if (!this.next) telemetry.enqueued({ kind: this.resource.kind, retry: trigger === 'retry' });
     if (!this.next || priority < this.next.priority) {
       this.next = { trigger, priority, since: this.next?.since ?? performance.now() };
@@ -69,6 +72,7 @@ export class ResourceJob<Handler extends Reconciler> implements Job {
     const before = this.resource;
     const { uid, resourceVersion } = resource.metadata;
     if (uid === before.metadata.uid && isOlder(resourceVersion, before.metadata.resourceVersion)) return;
+    if (resource.metadata.generation !== before.metadata.generation) this.changedAt = performance.now();
     this.resource = resource;
     this.reconciler.onUpdate(before, resource);
   }

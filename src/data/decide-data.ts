@@ -55,7 +55,8 @@ export function decideLeftovers(observation: Observation): DataAction | undefine
   const earlier = before.filter(({ number }) => number >= first);
   // Status lists the objects of the revision that it names. Of any other, only the record tells.
   const hasUnknownObjects = earlier.some(({ number }) => number !== shown);
-  const mayLeaveData = retained.length > 0 || status.inventory?.some((entry) => mayHoldData(entry, watch));
+  const hadData = status.inventory?.some((entry) => mayHoldData(entry, watch));
+  const mayLeaveData = retained.length > 0 || (hadData && !live.deployed.keepsAllData);
   return hasUnknownObjects || mayLeaveData || droppedEntriesOf(observation).length > 0
     ? { type: 'handle-leftovers', earlier }
     : undefined;

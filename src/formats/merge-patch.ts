@@ -23,7 +23,8 @@ export function threeWayPatch({
       // A null deletes the field, unless the last apply already did so.
       if (before !== null) patch.set(key, null);
     } else if (isJsonObject(value) && isJsonObject(now)) {
-      patch.set(key, threeWayPatch({ applied: isJsonObject(before) ? before : {}, wanted: value, live: now }));
+      const inner = threeWayPatch({ applied: isJsonObject(before) ? before : {}, wanted: value, live: now });
+      if (Object.keys(inner).length > 0) patch.set(key, inner);
     } else if (now === undefined || canonicalJson(value) !== canonicalJson(now)) {
       patch.set(key, value);
     }

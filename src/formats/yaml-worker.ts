@@ -16,4 +16,4 @@ function answerFor(text: string): YamlAnswer {
   }
 }
 
-parentPort?.on('message', (text: string) => parentPort?.postMessage(answerFor(text)));
+parentPort?.on('message', ({ text }: { text: string }) => parentPort?.postMessage(answerFor(text)));

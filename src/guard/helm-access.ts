@@ -75,8 +75,8 @@ export class GuardedAccess implements HelmAccess {
   private earlyUpdate?: HelmRequest;
   /** The paths of the objects that helm believes it has deleted. */
   private readonly hidden = new Set<string>();
-  /** Helm reads an object just before it changes it, which saves the guard a request. */
-  private lastRead?: { path: string; live: KubeObject };
+  /** Helm reads an object twice just before it changes it. The first answer serves the second read, and the guard. */
+  private lastRead?: { path: string; live: KubeObject; isRepeated: boolean };
 
   constructor(private readonly options: AccessOptions) {
     this.accepted = options.accepted;
@@ -115,6 +115,10 @@ export class GuardedAccess implements HelmAccess {
       if (!name && (listsSecrets || !allowed.includes('*'))) return this.listAllowed(request, allowed, listsSecrets);
     }
     if (this.hidden.has(path)) return failure(404, `${plural} "${name}" not found`);
+    if (this.lastRead?.path === path && !this.lastRead.isRepeated) {
+      this.lastRead.isRepeated = true;
+      return { code: 200, json: this.lastRead.live };
+    }
     const prepare = accepted?.preparations?.get(path);
     accepted?.preparations?.delete(path);
     await prepare?.();
@@ -124,7 +128,8 @@ export class GuardedAccess implements HelmAccess {
     this.lastRead = undefined;
     if (response.statusCode !== 200) return response;
     const live = parseJson(await readBody(response)) as KubeObject;
-    if (accepted) this.lastRead = { path, live };
+    if (accepted)
+      this.lastRead = { path, live, isRepeated: !accepted.update || live.metadata.deletionTimestamp !== undefined };
     else this.lookedUp.push(live);
     const isOwn = belongsTo(live.metadata, scope.release) && !isMarkedAsRetained(live.metadata);
     if (!accepted && isOwn && isOneOf(live, recreated)) return failure(404, `${plural} "${name}" not found`);
@@ -189,7 +194,7 @@ export class GuardedAccess implements HelmAccess {
     const path = decodeURIComponent(name ? request.path : `${request.path}/${encodeURIComponent(objectName)}`);
     let live = this.lastRead?.path === path ? this.lastRead.live : undefined;
     // Helm 4 patches only `managedFields`, just before it applies the object.
-    if (verb !== 'patch') this.lastRead = undefined;
+    this.lastRead = verb === 'patch' && this.lastRead ? { ...this.lastRead, isRepeated: true } : undefined;
     if (verb !== 'create' && verb !== 'apply') {
       live ??= await scope.client.get(request.path);
       if (!live) return failure(404, `${plural} "${name}" not found`);

@@ -1,18 +1,16 @@
-import { rm } from 'node:fs/promises';
+import os from 'node:os';
 import path from 'node:path';
-import { execa } from 'execa';
+import type { Duplex } from 'node:stream';
 import semver from 'semver';
-import { shorten } from '../formats/errors.ts';
 import { HelmError, ManifestTooLarge } from './errors.ts';
 import { withInputFile } from './input-file.ts';
 import { MemoryMonitor, type MemoryLimits } from './memory-limit.ts';
 import { PrivateFolder } from './private-folder.ts';
+import { startProcess, type ProcessResult } from './process.ts';
 
 /** The oldest supported version of Helm. */
 const MIN_HELM_VERSION = '3.14.0';
-const API_CACHE = 'discovery';
-/** Helm's error can quote a whole object or value. Only this much of its start and of its end is kept. */
-const STDERR_KEPT_AT_EACH_END = 32 * 1024;
+const MAX_STDOUT_MIB = 100;
 
 /**
  * Environment variables that make helm cheaper to run. Together they save about a third of a small install's CPU time.
@@ -47,6 +45,8 @@ export interface HelmRun {
   onSpawn?: (helm: HelmProcess) => void;
   /** Stop helm with `ManifestTooLarge` if the release record that it prints has more MiB than this. */
   maxRecordMib?: number;
+  /** Gives helm a socket as its file descriptor 3, which its post-renderer inherits. */
+  onSocket?: (socket: Duplex) => void;
 }
 
 /** A running helm. */
@@ -80,7 +80,8 @@ export class HelmBinary {
       HELM_CACHE_HOME: path.join(options.home, 'cache'),
       HELM_CONFIG_HOME: path.join(options.home, 'config'),
       HELM_DATA_HOME: path.join(options.home, 'data'),
-      KUBECACHEDIR: path.join(options.home, API_CACHE),
+      // No folder can be made there. Writing the API's resources to disk is slower than asking the proxy for them.
+      KUBECACHEDIR: os.devNull,
       ...TUNING,
       ...(this.memory && { GOMEMLIMIT: this.memory.goMemoryLimit }),
     };
@@ -110,22 +111,12 @@ export class HelmBinary {
   }
 
   /** Runs helm to its end. Throws a `HelmError` if it fails. */
-  async run({ args, input = '', environment, signal, onSpawn, maxRecordMib }: HelmRun): Promise<HelmOutput> {
+  async run({ args, input = '', environment, signal, onSpawn, maxRecordMib, onSocket }: HelmRun): Promise<HelmOutput> {
     this.homeFolder.ensure();
-    const child = withInputFile(this.home, input, (descriptor) =>
-      execa(this.options.binary, args, {
-        // execa passes on any descriptor, although its types list only the first ten.
-        stdin: descriptor as 0,
-        env: { ...this.environment, ...environment },
-        extendEnv: false,
-        cancelSignal: signal,
-        forceKillAfterDelay: 2000,
-        // In its own process group, helm does not receive a terminal's Ctrl-C, so it can finish during a graceful
-        // shutdown.
-        detached: true,
-        reject: false,
-        ...(maxRecordMib && { maxBuffer: { stdout: maxRecordMib * 2 ** 20 } }),
-      }),
+    const env = { ...this.environment, ...environment };
+    const maxStdoutBytes = (maxRecordMib ?? MAX_STDOUT_MIB) * 2 ** 20;
+    const { child, ended } = withInputFile(this.home, input, (stdin) =>
+      startProcess(this.options.binary, args, { stdin, env, signal, maxStdoutBytes, onSocket }),
     );
     let stoppedWith: Error | undefined;
     const helm: HelmProcess | undefined =
@@ -141,34 +132,22 @@ export class HelmBinary {
     const endMonitoring = helm && this.memory?.monitor(helm);
     if (helm) onSpawn?.(helm);
     this.running.add(child);
-    const result = await child;
+    const result = await ended;
     this.running.delete(child);
     endMonitoring?.();
 
-    const stderr = shorten(result.stderr ?? '', 2 * STDERR_KEPT_AT_EACH_END);
-    if (!result.failed) return { stdout: result.stdout, warnings: warningsIn(stderr) };
-    if (stoppedWith) throw stoppedWith;
-    if (result.isMaxBuffer && maxRecordMib) {
-      throw new ManifestTooLarge(maxRecordMib);
-    }
-    if (stderr.includes('no matches for kind')) await this.forgetApis();
-    throw new HelmError(errorIn(stderr) || this.exitReasonOf(result));
+    if (stoppedWith && result.exitCode !== 0) throw stoppedWith;
+    if (result.isTooLong) throw new ManifestTooLarge(maxRecordMib ?? MAX_STDOUT_MIB);
+    if (result.exitCode === 0) return { stdout: result.stdout, warnings: warningsIn(result.stderr) };
+    throw new HelmError(errorIn(result.stderr) || this.exitReasonOf(result));
   }
 
-  private exitReasonOf({ signal, code, exitCode }: { signal?: string; code?: string; exitCode?: number }): string {
+  private exitReasonOf({ signal, errorCode: code, exitCode }: ProcessResult): string {
     const { binary } = this.options;
     if (signal) return `helm was stopped by ${signal}`;
     if (code === 'ENOENT') return `the helm executable "${binary}" does not exist`;
     if (code === 'EACCES') return `the helm executable "${binary}" may not be run`;
     return code ? `helm could not be started (${code})` : `helm ended with exit code ${exitCode}`;
-  }
-
-  /**
-   * Deletes helm's API discovery cache, which it would otherwise trust for six hours. It does no harm if another helm
-   * process is writing the cache at that moment.
-   */
-  forgetApis(): Promise<void> {
-    return rm(path.join(this.home, API_CACHE), { recursive: true, force: true }).catch(() => undefined);
   }
 
   /** Kills every helm process that this object started and that is still running. */

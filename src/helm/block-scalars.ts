@@ -12,6 +12,11 @@ const HOOK_ANNOTATION = ['metadata', 'annotations', 'helm.sh/hook'];
 /** By `scalarIdOf`, the whitespace before, between and after the words of a scalar. */
 export type Whitespace = Record<string, string[]>;
 
+/** Spares most documents a parse. It looks for a block scalar's header, an escape, a quote after a last space, or other than ASCII. */
+export function mayHaveDoubtfulScalars(document: string): boolean {
+  return /([|>][\d+-]*| "[\]}]*)( +#.*)?$|\\|[^\n -~]/m.test(document);
+}
+
 /** The paths of the scalars that Helm may have changed in a document, which holds `object`. */
 export function doubtfulScalarsIn(document: string, object: unknown): JsonPath[] {
   const folded: JsonPath[] = [];

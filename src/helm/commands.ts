@@ -22,6 +22,8 @@ const KEEP_HISTORY = '--history-max=0';
 export interface Invocation extends Pick<HelmRun, 'signal' | 'onSpawn' | 'maxRecordMib'> {
   release: ReleaseId;
   access: HelmAccess;
+  /** See `HelmProxy.serving`. */
+  changedAt?: number;
 }
 
 interface ChangeOptions extends Invocation {
@@ -113,9 +115,9 @@ export class HelmCommands {
     return (await runTemplate(this.helm, { ...options, maxRecordMib: MAX_RECORD_MIB })).stdout;
   }
 
-  /** Clears helm's API discovery cache. Call it after changing the cluster's CRDs. */
-  forgetApis(): Promise<void> {
-    return this.helm.forgetApis();
+  /** Call this after changing the cluster's CRDs. */
+  forgetApis(): void {
+    this.proxy.forgetApis();
   }
 
   private deployFlags(options: DeployOptions): string[] {
@@ -150,11 +152,11 @@ export class HelmCommands {
   }
 
   private connected(
-    { access }: Invocation,
+    { access, changedAt }: Invocation,
     run: (environment: NodeJS.ProcessEnv) => Promise<HelmOutput>,
   ): Promise<HelmOutput> {
     return this.proxy
-      .serving(access, (secret) => run({ KUBECONFIG: this.kubeconfig, HELM_KUBEASUSER: secret }))
+      .serving(access, (secret) => run({ KUBECONFIG: this.kubeconfig, HELM_KUBEASUSER: secret }), changedAt)
       .catch((error: unknown) => {
         if (error instanceof HelmError) error.lookedUp = access.lookedUp ?? [];
         throw access.refusal ?? error;

@@ -1,19 +1,20 @@
-// Has helm pass the rendered objects through Chartwright's post-renderer. Helm does not show what a post-renderer prints,
-// so the two exchange a request and a report in a private folder.
-import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
+// Has helm pass the rendered objects through the watch's patches. Starting Node for that would take as long as the rest
+// of an install, so helm's post-renderer only hands the text to this process, over a socket that it inherits.
+import type { Duplex } from 'node:stream';
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { parseJson, stringifyJson } from '../formats/json.ts';
+import { parseJson } from '../formats/json.ts';
 import { loadHelmYaml } from '../formats/load-yaml.ts';
+import { workerThreads } from '../formats/worker-threads.ts';
 import { YamlTooLarge } from '../formats/yaml-values.ts';
-import type { HelmBinary, HelmOutput, HelmRun } from './binary.ts';
+import type { HelmBinary, HelmOutput, HelmProcess, HelmRun } from './binary.ts';
 import { whitespaceIn, type Whitespace } from './block-scalars.ts';
-import { HelmError } from './errors.ts';
+import { HelmError, ManifestTooLarge } from './errors.ts';
 import { MAX_RECORD_MIB, type ReleaseRecord } from './records.ts';
 import type { ReleaseId } from './release-name.ts';
 
 const PLUGIN_NAME = 'chartwright';
-const NODE_FLAGS = ['--max-old-space-size=320'];
+/** A NUL, which YAML cannot hold, ends the text. The script is fixed, and no text of a user becomes part of it. */
+const PASS_THROUGH = ['/bin/sh', '-c', String.raw`/bin/cat >&3 && printf '\000' >&3 && exec /bin/cat <&3`] as const;
 
 export interface PostRendererRequest {
   /** The watch's patches. Without them, helm runs no post-renderer. */
@@ -22,47 +23,65 @@ export interface PostRendererRequest {
 }
 
 export interface PostRendererInput extends PostRendererRequest {
+  text: string;
   /** Undefined while it is not known whether Helm has changed any. */
   whitespace?: Whitespace;
 }
 
-export interface PostRendererReport {
-  /** The post-renderer has stopped helm, because it needs the whitespace of these scalars. */
-  doubtfulScalars?: string[];
-  /** The indexes of the patches that matched no object. */
-  unmatched?: number[];
-  error?: string;
-}
+export type PostRendererAnswer =
+  /** `unmatched` are the indexes of the patches that matched no object. */
+  | { manifest: string; unmatched: number[] }
+  /** Nothing can be patched without the whitespace of these scalars. */
+  | { doubtfulScalars: string[] }
+  | { error: string };
+
+const patchInThread = workerThreads<PostRendererInput, PostRendererAnswer>('patch-worker.js');
 
 export async function runPostRendered(
   helm: HelmBinary,
   run: HelmRun,
   { postRender, release }: PostRendererRequest,
+  // Helm 3 passes the text on as the chart has rendered it.
+  whitespace: Whitespace | undefined = helm.major < 4 ? {} : undefined,
 ): Promise<HelmOutput> {
   if (!postRender) return helm.run(run);
-  helm.homeFolder.ensure();
-  const folder = await mkdtemp(path.join(helm.home, 'post-render-'));
-  const readReport = (): Promise<PostRendererReport> =>
-    readFile(path.join(folder, 'report.json'), 'utf8').then(
-      (text) => JSON.parse(text || '{}') as PostRendererReport,
-      () => ({}),
+  const { flags, environment } = connect(helm);
+  const seen: { process?: HelmProcess; unmatched?: number[]; doubtfulScalars?: string[] } = {};
+  const answer = async (socket: Duplex): Promise<void> => {
+    const patched = await patchInThread({ text: await readManifest(socket), postRender, release, whitespace });
+    if ('doubtfulScalars' in patched) seen.doubtfulScalars = patched.doubtfulScalars;
+    if ('unmatched' in patched) seen.unmatched = patched.unmatched;
+    // Helm 4 takes an empty output for a failure.
+    if ('manifest' in patched) return void socket.end(patched.manifest || '# No objects\n');
+    throw new HelmError(
+      `cannot patch the chart's objects: ${'error' in patched ? patched.error : 'whitespace is missing'}`,
     );
-  const runWith = async (whitespace?: Whitespace): Promise<HelmOutput> => {
-    const input: PostRendererInput = { postRender, release, whitespace };
-    await writeFile(path.join(folder, 'request.json'), stringifyJson(input));
-    const { flags, environment } = await connect(helm, folder);
-    try {
-      const output = await helm.run({ ...withFlags(run, flags), environment: { ...run.environment, ...environment } });
-      return { ...output, unmatchedPatches: (await readReport()).unmatched };
-    } catch (error) {
-      const report = await readReport();
-      if (report.doubtfulScalars && !whitespace)
-        return runWith(await readWhitespace(helm, run, report.doubtfulScalars));
-      throw report.error ? new HelmError(`cannot patch the chart's objects: ${report.error}`) : error;
-    }
   };
-  // Helm 3 passes the text on as the chart has rendered it.
-  return runWith(helm.major < 4 ? {} : undefined).finally(() => rm(folder, { recursive: true, force: true }));
+  try {
+    const output = await helm.run({
+      ...withFlags(run, flags),
+      environment: { ...run.environment, ...environment },
+      onSpawn: (process) => run.onSpawn?.((seen.process = process)),
+      // The socket stays open until helm is gone, since helm would take its end for an empty manifest.
+      onSocket: (socket) => void answer(socket).catch((error: Error) => seen.process?.stop(error)),
+    });
+    return { ...output, unmatchedPatches: seen.unmatched };
+  } catch (error) {
+    if (!seen.doubtfulScalars) throw error;
+    return runPostRendered(helm, run, { postRender, release }, await readWhitespace(helm, run, seen.doubtfulScalars));
+  }
+}
+
+/** It never settles if helm ends without running its post-renderer. */
+function readManifest(socket: Duplex): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = '';
+    socket.setEncoding('utf8').on('data', (part: string) => {
+      if (text.length > MAX_RECORD_MIB * 2 ** 20) return reject(new ManifestTooLarge(MAX_RECORD_MIB));
+      text += part;
+      if (part.endsWith('\0')) resolve(text.slice(0, -1));
+    });
+  });
 }
 
 function withFlags(run: HelmRun, flags: string[]): HelmRun {
@@ -92,23 +111,19 @@ function skipIfTooLarge(error: unknown): never[] {
 }
 
 /** Helm 3 takes a program, and Helm 4 only a plugin. */
-async function connect(
-  helm: HelmBinary,
-  folder: string,
-): Promise<{ flags: string[]; environment?: NodeJS.ProcessEnv }> {
-  // scripts/build.js writes this file beside the bundle.
-  const args = [...NODE_FLAGS, fileURLToPath(new URL('post-renderer.js', import.meta.url)), folder];
+function connect(helm: HelmBinary): { flags: string[]; environment?: NodeJS.ProcessEnv } {
+  const [command, ...args] = PASS_THROUGH;
   const argumentFlags = args.map((arg) => `--post-renderer-args=${arg}`);
-  if (helm.major < 4) return { flags: [`--post-renderer=${process.execPath}`, ...argumentFlags] };
+  if (helm.major < 4) return { flags: [`--post-renderer=${command}`, ...argumentFlags] };
   const plugin = {
     apiVersion: 'v1',
     type: 'postrenderer/v1',
     name: PLUGIN_NAME,
     version: '1.0.0',
     runtime: 'subprocess',
-    runtimeConfig: { platformCommand: [{ command: process.execPath }] },
+    runtimeConfig: { platformCommand: [{ command }] },
   };
-  await mkdir(path.join(folder, PLUGIN_NAME), { recursive: true });
-  await writeFile(path.join(folder, PLUGIN_NAME, 'plugin.yaml'), JSON.stringify(plugin));
-  return { flags: [`--post-renderer=${PLUGIN_NAME}`, ...argumentFlags], environment: { HELM_PLUGINS: folder } };
+  helm.homeFolder.keepFile(`plugins/${PLUGIN_NAME}/plugin.yaml`, JSON.stringify(plugin));
+  const environment = { HELM_PLUGINS: path.join(helm.home, 'plugins') };
+  return { flags: [`--post-renderer=${PLUGIN_NAME}`, ...argumentFlags], environment };
 }

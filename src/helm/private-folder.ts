@@ -20,7 +20,11 @@ export class PrivateFolder {
     this.parentOwner ??= uid;
     if (uid !== this.parentOwner)
       throw new Error(`the temporary folder ${parent} now belongs to another user. Restart the operator`);
-    for (const [file, text] of this.files) if (!existsSync(file)) writeFileSync(file, text, { mode: 0o600 });
+    for (const [file, text] of this.files) {
+      if (existsSync(file)) continue;
+      mkdirSync(path.dirname(file), { recursive: true });
+      writeFileSync(file, text, { mode: 0o600 });
+    }
   }
 
   /** Adds a file that `ensure` writes whenever it is missing, and returns its path. */

@@ -1,20 +1,22 @@
 // Helm has no credentials. It sends its requests to this server, which hands each to the rules of that helm run.
 
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import http, { type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../formats/errors.ts';
 import { stringifyJson } from '../formats/json.ts';
 import { ApiError } from '../kube/api-error.ts';
 import type { KubeObject } from '../kube/object.ts';
-import type { Request } from '../kube/transport.ts';
+import { readBody, type Request } from '../kube/transport.ts';
 
 /** The API server itself accepts 3 MiB. */
 const MAX_BODY_MIB = 4;
 /** All other headers stay here, above all those that name a user. */
 const PASSED_HEADERS = ['Accept', 'Content-Type', 'User-Agent'];
+/** What helm asks at every run, some of it several times. */
+const SHARED_PATH = /^\/(version|api|apis)$/;
+const MAX_SHARED_AGE_MS = 1000;
 
 export interface HelmRequest extends Omit<Request, 'body'> {
   body: Buffer;
@@ -22,6 +24,13 @@ export interface HelmRequest extends Omit<Request, 'body'> {
 
 /** The API server's response, which is streamed to helm, or an answer of the operator's own. */
 export type HelmResponse = IncomingMessage | { code: number; json: unknown };
+
+interface SharedAnswer {
+  /** By `performance.now()`. */
+  requestedAt: number;
+  contentType?: string;
+  text: string;
+}
 
 /** Answers the requests of one helm run. */
 export interface HelmAccess {
@@ -31,11 +40,18 @@ export interface HelmAccess {
   readonly lookedUp?: KubeObject[];
 }
 
+interface Run {
+  access: HelmAccess;
+  signal: AbortSignal;
+  answers: Set<Promise<unknown>>;
+  /** It gets no shared answer that was requested before this time. */
+  notBefore: number;
+}
+
 export class HelmProxy {
-  private readonly runs = new Map<
-    string,
-    { access: HelmAccess; signal: AbortSignal; answers: Set<Promise<unknown>> }
-  >();
+  private readonly runs = new Map<string, Run>();
+  /** By path and the formats that helm accepts. */
+  private readonly shared = new Map<string, SharedAnswer>();
   // Go would fail a write on a connection that Node closes for being idle at that moment.
   private readonly server = http.createServer({ keepAliveTimeout: 0 }, (request, response) => {
     this.serve(request, response).catch(() => response.destroy());
@@ -52,32 +68,58 @@ export class HelmProxy {
     return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
   }
 
-  /** While `run` is under way, the requests that carry the secret which it is given go to `access`. */
-  async serving<Result>(access: HelmAccess, run: (secret: string) => Promise<Result>): Promise<Result> {
+  /**
+   * While `run` is under way, the requests that carry the secret which it is given go to `access`. `changedAt` is when the
+   * operator last learnt of a reason for the run. Helm sees every API that the cluster had by then.
+   */
+  async serving<Result>(
+    access: HelmAccess,
+    run: (secret: string) => Promise<Result>,
+    changedAt = performance.now(),
+  ): Promise<Result> {
     const [secret, ended] = [randomBytes(32).toString('hex'), new AbortController()];
     const answers = new Set<Promise<unknown>>();
-    this.runs.set(secret, { access, signal: ended.signal, answers });
+    // Helm creates all objects of one kind at once.
+    setMaxListeners(0, ended.signal);
+    this.runs.set(secret, { access, signal: ended.signal, answers, notBefore: changedAt });
     try {
       return await run(secret);
     } finally {
       this.runs.delete(secret);
-      ended.abort();
+      if (answers.size > 0) ended.abort();
       // What the operator does on helm's behalf must not overlap with the next action.
       await Promise.all(answers);
     }
+  }
+
+  /** Call this after changing the cluster's CRDs. */
+  forgetApis(): void {
+    this.shared.clear();
   }
 
   private async serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     // client-go sends no token without TLS, so the secret travels as the name of a user to impersonate.
     const run = this.runs.get(String(incoming.headers['impersonate-user']));
     if (!run) return reply(response.setHeader('Connection', 'close'), failure(401, 'this is no running helm process'));
-    const left = new AbortController();
-    response.on('close', () => response.writableFinished || left.abort());
-    const answer = requestOf(incoming, AbortSignal.any([run.signal, left.signal]))
-      .then((request) => run.access.answer(request))
+    const answer = requestOf(incoming, run.signal)
+      .then((request) => this.answer(run, request))
       .catch((error: unknown) => failure(error instanceof ApiError ? error.code : 502, messageOf(error)));
     run.answers.add(answer);
-    await reply(response, await answer.finally(() => run.answers.delete(answer)));
+    reply(response, await answer.finally(() => run.answers.delete(answer)));
+  }
+
+  private async answer(run: Run, request: HelmRequest): Promise<HelmResponse | SharedAnswer> {
+    // A write may add an API, which helm then waits for.
+    if (request.method !== 'GET') run.notBefore = Infinity;
+    if (request.method !== 'GET' || !SHARED_PATH.test(request.path)) return run.access.answer(request);
+    const [key, requestedAt] = [`${request.path} ${request.headers?.Accept}`, performance.now()];
+    const known = this.shared.get(key);
+    if (known && known.requestedAt >= Math.max(run.notBefore, requestedAt - MAX_SHARED_AGE_MS)) return known;
+    const response = await run.access.answer(request);
+    if ('json' in response || response.statusCode !== 200) return response;
+    const answer = { requestedAt, contentType: response.headers['content-type'], text: await readBody(response) };
+    if (requestedAt > (this.shared.get(key)?.requestedAt ?? -1)) this.shared.set(key, answer);
+    return answer;
   }
 }
 
@@ -90,8 +132,8 @@ async function requestOf(incoming: IncomingMessage, signal: AbortSignal): Promis
   const chunks: Buffer[] = [];
   let size = 0;
   // The rest of a body that is too large is read and dropped, so that helm gets to see the answer.
-  for await (const chunk of incoming as AsyncIterable<Buffer>)
-    if ((size += chunk.length) <= MAX_BODY_MIB * 2 ** 20) chunks.push(chunk);
+  incoming.on('data', (chunk: Buffer) => (size += chunk.length) <= MAX_BODY_MIB * 2 ** 20 && chunks.push(chunk));
+  if (incoming.method !== 'GET') await once(incoming, 'end');
   if (size > MAX_BODY_MIB * 2 ** 20) throw new ApiError(413, `the request is too large: over ${MAX_BODY_MIB} MiB`);
   const { pathname, searchParams } = new URL(incoming.url ?? '', 'http://proxy');
   const headers = PASSED_HEADERS.map((name) => [name, incoming.headers[name.toLowerCase()]]);
@@ -105,12 +147,17 @@ async function requestOf(incoming: IncomingMessage, signal: AbortSignal): Promis
   };
 }
 
-async function reply(response: ServerResponse, answer: HelmResponse): Promise<void> {
-  if ('json' in answer)
-    return void response.writeHead(answer.code, { 'Content-Type': 'application/json' }).end(stringifyJson(answer.json));
+function reply(response: ServerResponse, answer: HelmResponse | SharedAnswer): void {
+  const send = (code: number, text: string, type = 'application/json'): void =>
+    void response.writeHead(code, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(text) }).end(text);
+  if ('json' in answer) return send(answer.code, stringifyJson(answer.json));
+  if ('text' in answer) return send(200, answer.text, answer.contentType);
+  if (response.destroyed) return void answer.destroy();
   const { connection, 'transfer-encoding': encoding, ...headers }: OutgoingHttpHeaders = answer.headersDistinct;
   response.writeHead(answer.statusCode ?? 502, headers);
   // A watch may stay without events for long, and its client waits for the headers.
-  if (encoding) response.flushHeaders();
-  await pipeline(answer, response);
+  if (response.req.url?.includes('watch=')) response.flushHeaders();
+  // `pipeline` would do the same, but builds two errors with their stacks for each request.
+  answer.on('error', () => response.destroy()).pipe(response);
+  response.on('close', () => answer.complete || answer.destroy());
 }

@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
+import { finished } from 'node:stream/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { ApiError } from './api-error.ts';
 import type { Connection } from './connection.ts';
@@ -125,6 +126,6 @@ export class Transport {
 
 export async function readBody(response: IncomingMessage): Promise<string> {
   let body = '';
-  for await (const chunk of response.setEncoding('utf8')) body += chunk as string;
+  await finished(response.setEncoding('utf8').on('data', (part: string) => (body += part)));
   return body;
 }

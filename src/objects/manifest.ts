@@ -2,7 +2,7 @@ import { Document, stringify, visit } from 'yaml';
 import type { ObjectRef } from '../api/status.ts';
 import { escapeForGoYaml, parseHelmYaml } from '../formats/helm-yaml.ts';
 import { isJsonObject, stringifyJson, type Json } from '../formats/json.ts';
-import { loadHelmYaml } from '../formats/load-yaml.ts';
+import { RecentDocuments } from '../formats/recent-documents.ts';
 import { timeSlices, type YieldIfDue } from '../formats/time-slice.ts';
 import { YamlTooLarge } from '../formats/yaml-values.ts';
 import { RecordTooLarge, type ReleaseRecord } from '../helm/records.ts';
@@ -15,6 +15,8 @@ const MAX_REWRITTEN_LENGTH = 16 * 1024;
 const MAX_OBJECTS_NAMED = 10;
 const ORDINARY_WORD = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*$/i;
 
+const recentDocuments = new RecentDocuments();
+
 /** The YAML documents of a release's manifest. */
 export function splitManifest(manifest = ''): string[] {
   return manifest.split(/^---[ \t]*\r?$/m).filter((document) => document.trim() !== '');
@@ -24,7 +26,7 @@ export function splitManifest(manifest = ''): string[] {
 export async function loadDocument(document: string, yieldIfDue: YieldIfDue): Promise<KubeObject[]> {
   await yieldIfDue();
   try {
-    return (await loadHelmYaml(document)).flatMap((each) => unwrap(each));
+    return (await recentDocuments.load(document)).flatMap((each) => unwrap(each));
   } catch (error) {
     if (!(error instanceof YamlTooLarge)) throw error;
     const source = /^# Source: (.{1,200})/m.exec(document)?.[1] ?? 'the manifest';

@@ -39,7 +39,7 @@ export async function loadDeployed(
 
   const yieldIfDue = timeSlices();
   const sent = revision.number === state.expectedRevision ? state.expectedRecord : undefined;
-  const record = sent ?? (await services.records.read(revision));
+  const record = sent?.record ?? (await services.records.read(revision));
   const earlier = new Map(known?.objects.map((object) => [identityOf(object.ref) + object.document.digest, object]));
   // A new revision creates each missing Job again.
   const { deployedRelease, inventory = [] } = statusOf(resource, state);
@@ -84,6 +84,7 @@ export async function loadDeployed(
     manifest: watch.statusManifest ? mask(maskedManifest) : undefined,
     objects,
     hooks: hooks.map((ref) => ({ ...ref, hook: true })),
+    keepsAllData: sent?.keepsAllData,
     usesClaims: all.some(usesClaims),
     mask,
   };

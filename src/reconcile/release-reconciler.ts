@@ -139,6 +139,6 @@ export class ReleaseReconciler implements Reconciler {
       throw new ApiError(409, `helm is working on release ${release.name} for another resource`);
     }
     this.helmStopper = new AbortController();
-    return { ...slot, signal: this.helmStopper.signal };
+    return { ...slot, signal: this.helmStopper.signal, changedAt: () => this.job.changedAt };
   }
 }

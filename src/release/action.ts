@@ -60,6 +60,8 @@ export interface ActionResult {
   inventory?: InventoryEntry[];
   /** The whole new `status.retained`. */
   retained?: ObjectRef[];
+  /** The check of the deployed revision has found that it stops using no data of the one before. */
+  keepsAllData?: boolean;
   /** The change was not applied, because it needs a user's approval. */
   pendingApproval?: PendingApproval;
   /** Helm has uninstalled the release, although objects may still be terminating. */

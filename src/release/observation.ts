@@ -134,6 +134,8 @@ export interface DeployedRevision {
   usesClaims: boolean;
   /** How the objects that hooks made were last made to name their owner. */
   hookOwner?: Owner;
+  /** See `ActionResult`. */
+  keepsAllData?: boolean;
   /** Whether the objects that only earlier revisions had have been deleted or retained. */
   leftoversAreHandled?: boolean;
   /** Whether its StatefulSets' claims have been asked for the size of their templates. */

@@ -42,7 +42,7 @@ export interface ResourceState {
   /** The revision that helm has just deployed. A cache that shows it is not stale. */
   readonly expectedRevision?: number;
   /** That revision's release record, as helm sent it. It is dropped after the next observation. */
-  readonly expectedRecord?: ReleaseRecord;
+  readonly expectedRecord?: { record: ReleaseRecord; keepsAllData?: boolean };
   /** The runs that we have changed, and that are read from the API server until the informer cache shows the change. */
   readonly uncachedRuns?: string[];
   /** Kept from the last observation, so that nothing is read twice. */

@@ -185,7 +185,7 @@ test.concurrent(
   'the objects of an Application are taken over without a restart, and without install hooks',
   async () => {
     await installKind('argoproj.io', 'Application');
-    const values = { replicas: 2, greeting: 'a,b', hooks: { 'pre-install': 'Fail' } };
+    const values = { replicas: 2, greeting: 'a,b', hooks: { 'pre-install': 'Failed' } };
     const manifest = await fixture.helm(
       ['template', 'argo', 'workbench', `--repo=${repository.url}`, '--no-hooks', '--values=-'],
       { input: JSON.stringify(values) },
@@ -248,7 +248,7 @@ test.concurrent('a takeover of objects that fails, and is then given up, deletes
 
 test.concurrent('a takeover whose upgrade fails, and that is then given up, leaves the release running', async () => {
   await helm('install', 'failing', { claim: true });
-  const app = await fixture.apply('failing', { claim: true, hooks: { 'pre-upgrade': 'Fail' } }, ADOPT);
+  const app = await fixture.apply('failing', { claim: true, hooks: { 'pre-upgrade': 'Failed' } }, ADOPT);
   await (await app.approve()).shows('Ready', 'UpgradeError', /rolled back/);
   await app.delete('Foreground');
   for (const kind of ['PersistentVolumeClaim', 'Deployment'])

@@ -12,6 +12,7 @@ const STORED = {
   'chartwright.io/runner': 'r',
   'chartwright.io/revision': '2',
   'chartwright.io/orphaned': '',
+  'chartwright.io/adopting': '',
   'chartwright.io/chart': 'c',
   'chartwright.io/chart-version': '1.0.0_7',
   'chartwright.io/values': 'v',

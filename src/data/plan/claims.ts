@@ -1,6 +1,6 @@
 // Plans the changes to volume claims: those in the manifest, and those that a StatefulSet makes from its templates.
 import { Refusal } from '../../api/reasons.ts';
-import { valueAt } from '../../formats/json.ts';
+import { canonicalJson, valueAt, type Json } from '../../formats/json.ts';
 import { mergePatch } from '../../formats/merge-patch.ts';
 import type { ApiError } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -23,6 +23,7 @@ import {
   withTemplateChanges,
   type ClaimLike,
 } from '../../objects/claim-templates.ts';
+import { hasAllOf } from '../../objects/drift.ts';
 import { claimRefOf, claimsOf } from '../../objects/owned-claims.ts';
 import { withHelmMetadata } from '../../objects/owner-references.ts';
 import { checkWithServer, dryRunCreate, dryRunPatch, invalidity } from './dry-run.ts';
@@ -32,8 +33,10 @@ const CANNOT_RESIZE = /only dynamically provisioned pvc can be resized/;
 
 /** Helm patches a claim wherever it differs from the manifest, so it also tries to shrink one that was expanded by hand. */
 export async function planClaim(change: ObjectChange, context: PlanContext): Promise<Effect[]> {
-  const { ref, path, after, live } = change;
+  const { ref, path, before, after, live } = change;
   if (!live) return checkWithServer(change, context);
+  const isUnchanged = canonicalJson(before?.spec) === canonicalJson(after.spec);
+  if (isUnchanged && hasAllOf(after.spec as Json, live.spec as Json, ['spec'])) return [];
   const error = await dryRunPatch(context.scope.client, path, mergePatch({}, { spec: after.spec }));
   const refusal = error && refusalOf(error, live, after);
   if (refusal) return [{ type: 'refuse', ref, error: refusal }];

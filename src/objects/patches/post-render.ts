@@ -1,10 +1,16 @@
-// The patches folder changes the objects that a chart has rendered, before Helm stores and applies them. Helm runs it as
-// its post-renderer, in a process of its own.
+// The patches folder changes the objects that a chart has rendered, before Helm stores and applies them. It runs in a worker
+// thread, as helm's post-renderer.
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { messageOf } from '../../formats/errors.ts';
 import { mapScalars, setMember, valueAt, type JsonObject } from '../../formats/json.ts';
 import { matchesSelector } from '../../formats/label-selector.ts';
-import { doubtfulScalarsIn, scalarIdOf, withWhitespace, type Whitespace } from '../../helm/block-scalars.ts';
+import {
+  doubtfulScalarsIn,
+  mayHaveDoubtfulScalars,
+  scalarIdOf,
+  withWhitespace,
+  type Whitespace,
+} from '../../helm/block-scalars.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isOneOf } from '../../watches/kinds.ts';
@@ -59,9 +65,11 @@ export function postRender(
 
 /** The IDs of the scalars whose whitespace `postRender` needs, if Helm 4 has printed the manifest. */
 export function doubtfulScalarsOf(manifest: string): string[] {
-  return splitManifest(manifest).flatMap((text) =>
-    objectsIn(text).flatMap((object) => doubtfulScalarsIn(text, object).map((path) => scalarIdOf(object, path))),
-  );
+  return splitManifest(manifest)
+    .filter(mayHaveDoubtfulScalars)
+    .flatMap((text) =>
+      objectsIn(text).flatMap((object) => doubtfulScalarsIn(text, object).map((path) => scalarIdOf(object, path))),
+    );
 }
 
 /** A copy if the object has a doubtful scalar, so that it is written in quotes, which Helm does not change again. */

@@ -47,5 +47,5 @@ export async function applyCrds(input: ActionInput, renderer: Renderer): Promise
       if (!crd || healthProblemOf(crd)) throw new NotYet(`CustomResourceDefinition ${metadata.name} to be established`);
     });
   }
-  if (written.length > 0) await services.helm.forgetApis();
+  if (written.length > 0) services.helm.forgetApis();
 }

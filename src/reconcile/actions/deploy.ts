@@ -4,6 +4,7 @@ import { diagnose, failureResult, maskFor } from '../../context/diagnose.ts';
 import { Renderer } from '../../context/renderer.ts';
 import { runHelm, type LimitedInvocation } from '../../context/run-helm.ts';
 import { planEventsOf } from '../../data/apply-plan.ts';
+import { refsWith } from '../../data/plan/effect.ts';
 import { digestOf, leavesOf, toDottedPath } from '../../formats/json.ts';
 import { timeSlices } from '../../formats/time-slice.ts';
 import type { AcceptedRevision } from '../../guard/helm-access.ts';
@@ -98,7 +99,15 @@ export async function deploy(input: ActionInput, options: DeployOptions): Promis
   const events = [...planEventsOf(plan), ...successEvents(input, options, number)];
   const message = describeUnmatchedPatches(output.unmatchedPatches);
   if (message) events.push({ type: 'Warning', reason: 'PatchUnmatched', message, once: true });
-  const result = { outcome: 'success', deployedRevision: number, deployedRecord: seen.record, events } as const;
+  const keepsAllData =
+    options.goodRecord !== undefined && refsWith(plan, 'retain', 'unmount', 'keep', 'delete').length === 0;
+  const result = {
+    outcome: 'success',
+    deployedRevision: number,
+    deployedRecord: seen.record,
+    keepsAllData,
+    events,
+  } as const;
   return withFollowUp(result, apiWarnings(input, output, seen.record));
 }
 

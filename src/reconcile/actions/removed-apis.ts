@@ -27,7 +27,7 @@ export async function replaceRemovedApis(
   });
   if (manifest === undefined) return undefined;
   await services.records.write(revision, { ...record, manifest });
-  await services.helm.forgetApis();
+  services.helm.forgetApis();
   const message = `The record of revision ${revision.number} named APIs that are no longer served: ${changes.join('; ')}`;
   return { events: [{ type: 'Normal', reason: 'RemovedApiReplaced', message }] };
 }

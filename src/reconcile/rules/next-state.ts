@@ -98,7 +98,7 @@ function withResult(state: ResourceState, result: ActionResult): ResourceState {
     isCleanedUp: result.isCleanedUp ?? state.isCleanedUp,
     historyIsStale: result.historyIsStale ?? state.historyIsStale,
     expectedRevision: result.deployedRevision,
-    expectedRecord: result.deployedRecord,
+    expectedRecord: result.deployedRecord && { record: result.deployedRecord, keepsAllData: result.keepsAllData },
     cache: { ...cache, deployed: cache.deployed && { ...cache.deployed, ...result.deployed } },
     pendingStatus: {
       inventory: result.inventory ?? pendingStatus.inventory,
