@@ -1,9 +1,13 @@
-# Made by chartwright generate (d38127144be0). Edit it by a patch, or delete this line to own it.
+# Made by chartwright generate (0b14879ffa9c). Edit it by a patch, or delete this line to own it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: database-editor-role
 rules:
+  - apiGroups: [""]
+    resources:
+      - events
+    verbs: [get, list, watch]
   - apiGroups: [demo.chartwright.io]
     resources:
       - databaseoperations

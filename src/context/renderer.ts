@@ -16,6 +16,7 @@ import { adoptsObjects, recreatedKindsOf, type Observation } from '../release/ob
 import { mayTakeObject } from '../release/ownership.ts';
 import type { Resource } from '../release/resource.ts';
 import { finalValues } from '../values/layers.ts';
+import { SAMPLE_NAMES } from '../watches/placeholders.ts';
 import type { Watch } from '../watches/watch.ts';
 import { releaseScopeOf, type ActionInput } from './action-input.ts';
 import type { Services, WatchContext } from './context.ts';
@@ -96,7 +97,9 @@ export class Renderer {
     const { scope } = this;
     const payload = this.observation.desired.payload as Payload;
     const access = new GuardedAccess({ scope });
-    const values = finalValues(payload.watchValues, { layers: [] }, payload.chart.version);
+    // A tenant chooses the resource's name, which must not make a namespace the chart's own.
+    const names = { ...SAMPLE_NAMES, namespace: scope.release.namespace };
+    const values = finalValues(payload.watchValues, { names, layers: [] }, payload.chart.version);
     // A chart that cannot be rendered without a resource's values shows no namespace to be its own.
     const record = await this.preview({ ...renderOptionsOf(payload), values }, access).catch((error: unknown) => {
       if (!(error instanceof HelmError) || causeOf({ message: error.message }) === 'outside') throw error;

@@ -1,6 +1,6 @@
 import { runKindOf } from '../api/runs.ts';
 import { messageOf } from '../formats/errors.ts';
-import { parseJson, stringifyJson, valueAt, type JsonObject } from '../formats/json.ts';
+import { mapsIn, parseJson, stringifyJson, valueAt, type JsonObject } from '../formats/json.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
 import { buildCrd, type Crd, type BuiltCrd } from './crd/definition.ts';
 import { buildRunCrd, runPluralOf } from './crd/run-definition.ts';
@@ -38,16 +38,21 @@ interface GeneratedConfig {
 export async function buildGeneratedConfig(
   loader: ChartLoader,
   project: Project,
-  { prune, force }: { prune?: boolean; force?: boolean },
+  { prune, force, dropVersion }: { prune?: boolean; force?: boolean; dropVersion?: string },
 ): Promise<GeneratedConfig> {
   const [crds, samples] = [await readAll(project, 'config/crd'), await readAll(project, 'config/samples')];
   const definitions = crds.filter(({ object }) => object.kind === 'CustomResourceDefinition');
   const config: GeneratedConfig = { objects: new Map(), samples: new Map(), notes: new Map(), warnings: [] };
   const watched: WatchedChart[] = [];
+  if (dropVersion && !project.apis.some((api) => hasEarlierVersion(api, definitions, dropVersion)))
+    throw new Error(`--drop-version: no CRD has ${dropVersion} besides the version that watches.yaml names`);
   for (const api of project.apis) {
     const { watch, chart } = api;
     const previous = definitions.find((manifest) => defines(manifest, api));
-    const built = buildCrd(watch, chart, previous && (parseJson(stringifyJson(previous.object)) as Crd), { prune });
+    const built = buildCrd(watch, chart, previous && (parseJson(stringifyJson(previous.object)) as Crd), {
+      prune,
+      dropVersion,
+    });
     const { plural } = built.crd.spec.names;
     const crdFile = previous?.file ?? `config/crd/bases/${watch.group}_${plural}.yaml`;
     config.objects.set(crdFile, built.crd);
@@ -72,7 +77,11 @@ export async function buildGeneratedConfig(
     const entry = {
       watch,
       plural,
-      analysis: await analyzeChart(loader, api, [{}, ...choicesOf(watch, specs[0]), ...specs].map(valuesFor)),
+      analysis: await analyzeChart(
+        loader,
+        api,
+        [{}, ...choicesOf(watch, specs[0]), ...specs].map((spec) => valuesFor(spec)),
+      ),
     };
     watched.push(entry);
     for (const access of ['editor', 'viewer'] as const) {
@@ -102,6 +111,11 @@ export async function buildGeneratedConfig(
     )),
   );
   return config;
+}
+
+function hasEarlierVersion(api: Api, definitions: Manifest[], version: string): boolean {
+  const versions = valueAt(definitions.find((manifest) => defines(manifest, api))?.object, ['spec', 'versions']);
+  return version !== api.watch.version && mapsIn(versions).some(({ name }) => name === version);
 }
 
 /** A spec for each preset and each choice of the exposed fields, since any of them may switch on further objects. */

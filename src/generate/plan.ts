@@ -17,6 +17,8 @@ export interface PlanOptions {
    * resources would lose their other fields.
    */
   prune?: boolean;
+  /** An earlier API version to take out of the CRDs. */
+  dropVersion?: string;
   /** Starts to generate the health checks for Argo CD. */
   argocd?: boolean;
   /** The operator's image. It is used only if config/manager has to be created. */

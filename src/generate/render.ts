@@ -1,6 +1,7 @@
 import { API_SERVER } from '../binaries/programs.ts';
 import { isJsonObject, valuesWith, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary } from '../helm/binary.ts';
+import { releaseNameOf } from '../helm/release-name.ts';
 import { runTemplate } from '../helm/template.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { objectsIn } from '../objects/manifest.ts';
@@ -11,6 +12,7 @@ import { evaluateOverrides } from '../values/overrides.ts';
 import { valuesToGenerate } from '../values/own-values.ts';
 import { replaceReferences } from '../values/references.ts';
 import type { PostRender } from '../watches/patches.ts';
+import type { Names } from '../watches/placeholders.ts';
 import type { Watch } from '../watches/watch.ts';
 
 interface RenderRequest {
@@ -41,6 +43,14 @@ export function withoutCrdSchemas(manifest: string): string {
 /** Replaces a value that a spec takes from a Secret or ConfigMap, which cannot be read without a cluster. */
 export const REFERENCE_PLACEHOLDER = 'Stand-in-for-a-reference-1';
 
+export type ValuesBuilder = (spec: unknown, names?: Names) => JsonObject;
+
+/** The names with which a sample of this name is rendered. `render` names the namespace after the release. */
+export function sampleNamesOf(name: string, watch: Watch): Names {
+  const release = releaseNameOf(name, watch.releaseName);
+  return { name, namespace: release, release };
+}
+
 /**
  * Returns a function that turns a resource's spec into the values that the operator would pass to helm. Like the
  * operator, that function throws if the spec is invalid.
@@ -49,9 +59,9 @@ export async function createValuesBuilder(
   watch: Watch,
   version: string,
   context: { helm: HelmBinary; environment: NodeJS.ProcessEnv },
-): Promise<(spec: unknown) => JsonObject> {
+): Promise<ValuesBuilder> {
   const shared = watchValuesOf(watch, await evaluateOverrides(watch.overrideValues, context));
-  return (spec) => {
+  return (spec, names) => {
     const given = replaceReferences(isJsonObject(spec) ? spec : {}, watch.secretRefs, () => REFERENCE_PLACEHOLDER);
     const generated = mergeAll(
       valuesToGenerate(watch, given).map((entry) => valuesWith(entry.path, placeholderFor(entry))),
@@ -59,6 +69,6 @@ export async function createValuesBuilder(
     const own = watch.expose
       ? { fields: withoutNullFields(given), layers: [generated] }
       : { layers: [given, generated] };
-    return finalValues(shared, own, version);
+    return finalValues(shared, { ...own, names }, version);
   };
 }

@@ -2,48 +2,86 @@ import type { ObjectRef } from '../api/status.ts';
 import { valueAt, type Json } from '../formats/json.ts';
 import { ignoringRefusals } from '../kube/api-error.ts';
 import { pathOf } from '../kube/object.ts';
+import type { Mask } from '../redact/mask.ts';
 import { isSecret } from '../redact/secret-data.ts';
-import type { Output } from '../watches/watch.ts';
+import type { ObjectField, Output } from '../watches/outputs.ts';
+import { substitute } from '../watches/placeholders.ts';
 import type { ObjectContext, TrackedObject } from './tracked-object.ts';
 
-/** The value of each output, with the object version and field path that it was read from. */
-export type OutputValues = Map<string, { readFrom: string; value: Json | undefined }>;
+interface OutputValue {
+  value: Json | undefined;
+  /** The object version and field path that it was read from. */
+  readFrom?: string;
+  /** The fields of a formatted output. */
+  parts?: OutputValues;
+}
+
+export type OutputValues = Map<string, OutputValue>;
+
+interface OutputSources {
+  objects: TrackedObject[];
+  context: ObjectContext;
+  mask: Mask;
+  known?: OutputValues;
+}
 
 /**
  * Reads the fields that a watch's `outputs` names, such as a Service's cluster IP, for `status.outputs`. An object is
  * read again only if it has changed since `known`. An output that matches no object, or several, is left out.
  */
-export async function readOutputs(
-  outputs: Record<string, Output>,
-  { objects, context, known }: { objects: TrackedObject[]; context: ObjectContext; known?: OutputValues },
-): Promise<OutputValues> {
+export async function readOutputs(outputs: Record<string, Output>, sources: OutputSources): Promise<OutputValues> {
   const values: OutputValues = new Map();
-  for (const [key, { kind, name, path }] of Object.entries(outputs)) {
-    const wanted = name?.replaceAll('{release}', context.release.name);
-    const [object, ...others] = objects.filter(
-      ({ ref }) => ref.kind.toLowerCase() === kind.toLowerCase() && (wanted ?? ref.name) === ref.name,
-    );
-    if (!object?.summary || others.length > 0) continue;
-    // Everyone who can read the resource sees its outputs.
-    if (isSecret(object.ref) && path.join('.') !== 'metadata.name') continue;
-    const readFrom = JSON.stringify([object.summary.resourceVersion, path]);
-    const before = known?.get(key);
-    const read = async (): Promise<{ readFrom: string; value: Json | undefined }> => ({
-      readFrom,
-      value: await readField(object.ref, path, context),
-    });
-    // The health of an object that cannot be read says so, and its output stays as it was.
-    const output = before?.readFrom === readFrom ? before : ((await read().catch(ignoringRefusals)) ?? before);
-    if (output) values.set(key, output);
+  for (const [key, output] of Object.entries(outputs)) {
+    const before = sources.known?.get(key);
+    const found = await ('format' in output
+      ? readFormatted(output, { ...sources, known: before?.parts })
+      : readField(output, sources, before));
+    if (found) values.set(key, found);
   }
   return values;
 }
 
+/** Whether the field is one of this object. */
+export function isFieldOf(
+  { kind, name }: ObjectField,
+  object: Pick<ObjectRef, 'kind' | 'name'>,
+  release: string,
+): boolean {
+  const wanted = name?.replaceAll('{release}', release) ?? object.name;
+  return object.kind.toLowerCase() === kind.toLowerCase() && object.name === wanted;
+}
+
+/** Half an address is worse than none, so it has no value until each of its fields has one. */
+async function readFormatted(
+  { format, from = {} }: Exclude<Output, ObjectField>,
+  sources: OutputSources,
+): Promise<OutputValue> {
+  const parts = await readOutputs(from, sources);
+  const { release, owner } = sources.context;
+  // Beside other text, the mask might not recognise a short secret.
+  const texts = [...parts].flatMap(([key, { value = '' }]): [string, string][] =>
+    typeof value === 'object' || value === '' ? [] : [[key, sources.mask(String(value))]],
+  );
+  const names = { name: owner.name, namespace: release.namespace, release: release.name };
+  const isComplete = texts.length === Object.keys(from).length;
+  return { parts, value: isComplete ? substitute(format, { ...names, ...Object.fromEntries(texts) }) : undefined };
+}
+
 async function readField(
-  ref: ObjectRef,
-  path: string[],
-  { client, discovery }: ObjectContext,
-): Promise<Json | undefined> {
-  const resource = await discovery.find(ref);
-  return resource && valueAt(await client.get(pathOf(resource, ref)), path);
+  field: ObjectField,
+  { objects, context: { client, discovery, release } }: OutputSources,
+  before: OutputValue | undefined,
+): Promise<OutputValue | undefined> {
+  const [object, ...others] = objects.filter(({ ref }) => isFieldOf(field, ref, release.name));
+  if (!object?.summary || others.length > 0) return undefined;
+  // Everyone who can read the resource sees its outputs.
+  if (isSecret(object.ref) && field.path.join('.') !== 'metadata.name') return undefined;
+  const readFrom = JSON.stringify([object.summary.resourceVersion, field.path]);
+  if (before?.readFrom === readFrom) return before;
+  const read = async (): Promise<OutputValue> => {
+    const resource = await discovery.find(object.ref);
+    return { readFrom, value: resource && valueAt(await client.get(pathOf(resource, object.ref)), field.path) };
+  };
+  // The health of an object that cannot be read says so, and its output stays as it was.
+  return (await read().catch(ignoringRefusals)) ?? before;
 }

@@ -77,8 +77,11 @@ export function ownerMetadataOf(object: KubeObject, owner: Owner): Partial<Metad
 /** The same as a patch of a live object. Undefined if none is needed. */
 export function ownershipPatch(live: KubeObject, owner: Owner): Partial<Metadata> | undefined {
   const wanted = ownerMetadataOf(live, owner);
+  // The garbage collector cannot follow a reference to an API version that is no longer served.
   const ownersIn = ({ ownerReferences = [] }: Partial<Metadata>): string =>
-    String(ownerReferences.map(({ uid, controller = false }) => `${uid} ${controller}`).sort());
+    String(
+      ownerReferences.map(({ apiVersion, uid, controller = false }) => `${apiVersion} ${uid} ${controller}`).sort(),
+    );
   const hasLabels = matchesSelector({ matchLabels: wanted.labels }, live.metadata.labels);
   return hasLabels && ownersIn(wanted) === ownersIn(live.metadata) ? undefined : wanted;
 }

@@ -40,7 +40,12 @@ export async function observeLive(context: ReconcileContext, revision: Revision,
         ? await withCapacityProblems(inspected, context, objectContext)
         : { reports: inspected, hasCapacity: true };
     const objects = reports.map(({ object }) => object);
-    const outputs = await readOutputs(watch.outputs, { objects, context: objectContext, known: state.cache.outputs });
+    const outputs = await readOutputs(watch.outputs, {
+      objects,
+      context: objectContext,
+      mask: deployed.mask,
+      known: state.cache.outputs,
+    });
     // The guard has given their owner to the hooks of a revision that was deployed a moment ago.
     const hookOwner = revision.number === state.expectedRevision ? owner : deployed.hookOwner;
     const live = {

@@ -11,7 +11,7 @@ import { hasCode } from '../kube/api-error.ts';
 import { observeRuns } from '../operations/observe-runs.ts';
 import { afterRunOf } from '../operations/rules/after.ts';
 import { isMadeFrom } from '../release/desired.ts';
-import { releaseOf } from '../release/identity.ts';
+import { resourceNamesOf } from '../release/identity.ts';
 import { isHealthy, isInSync, type Facts } from '../release/observation.ts';
 import { awaitsAdoption, ownershipOf } from '../release/ownership.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
@@ -142,7 +142,7 @@ export async function readOwnValues(
       spec: resource.spec,
       documents: readAnnotations(resource.metadata.annotations).valuesFrom,
       watch,
-      releaseName: releaseOf(watch, resource).name,
+      names: resourceNamesOf(watch, resource),
       access,
       known,
     });

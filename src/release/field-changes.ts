@@ -1,8 +1,9 @@
 import { leavesOf, valueAt } from '../formats/json.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
+import { withNewestNames } from '../values/exposed.ts';
 import { forbiddenChangeOf } from '../values/forbidden-changes.ts';
-import type { WatchValues } from '../values/layers.ts';
+import { withNames, type WatchValues } from '../values/layers.ts';
 import type { ExposedField } from '../watches/expose.ts';
 import { movePath, moveValues } from '../watches/moves.ts';
 import type { Payload } from './desired.ts';
@@ -34,13 +35,15 @@ export function fieldRefusalOf(observation: Observation, record: ReleaseRecord):
     watch,
     history,
     desired,
+    own,
     watchInputs: { earlierValues },
   } = observation;
   if (isExposeRemoved(observation)) return droppedValuesRefusalOf(observation, record);
   const { chart, watchValues } = desired.payload as Payload;
   const { inputs } = lastGoodOf(history) ?? {};
-  const now = movedFields(watchValues, chart.version);
-  const earlier = movedFields(earlierValues(inputs?.watchValues ?? '') ?? watchValues, record.chart.metadata.version);
+  const now = movedFields(withNames(watchValues, own?.names), chart.version);
+  const deployed = movedFields(earlierValues(inputs?.watchValues ?? '') ?? watchValues, record.chart.metadata.version);
+  const earlier = withNewestNames(deployed, now);
   const fields = Object.entries(watch.expose ?? {}).map(([name, field]): [string, ExposedField] => [
     name,
     { ...field, ...now[name] },
@@ -58,15 +61,19 @@ export function fieldRefusalOf(observation: Observation, record: ReleaseRecord):
 export function movedFields(
   { settings, rules }: WatchValues,
   version: string,
-): Record<string, Pick<ExposedField, 'paths' | 'presets'>> {
+): Record<string, Pick<ExposedField, 'paths' | 'presets' | 'renamedFrom'>> {
   const moves = rules?.moves ?? [];
-  const entries = Object.entries(settings.fields ?? {}).map(([name, { paths, presets }]) => {
+  const entries = Object.entries(settings.fields ?? {}).map(([name, { paths, presets, renamedFrom }]) => {
     const moved = Object.entries(presets ?? {}).map(
       ([choice, values]) => [choice, moveValues(values, moves, version)] as const,
     );
     return [
       name,
-      { paths: paths.flatMap((path) => movePath(path, moves, version)), presets: Object.fromEntries(moved) },
+      {
+        paths: paths.flatMap((path) => movePath(path, moves, version)),
+        presets: Object.fromEntries(moved),
+        renamedFrom,
+      },
     ] as const;
   });
   return Object.fromEntries(entries);

@@ -2,6 +2,7 @@ import { digestOf } from '../formats/json.ts';
 import { isReleaseName, releaseNameOf, type ReleaseId } from '../helm/release-name.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Metadata } from '../kube/object.ts';
+import type { Names } from '../watches/placeholders.ts';
 import type { Watch } from '../watches/watch.ts';
 import type { Resource } from './resource.ts';
 
@@ -21,6 +22,12 @@ export function releaseOf(watch: Watch, { metadata, status }: Resource): Release
     name: isReleaseName(known) ? known : releaseNameOf(metadata.name, watch.releaseName),
     namespace: metadata.namespace ?? status?.deployedRelease?.namespace ?? watch.releaseNamespace ?? '',
   };
+}
+
+/** What `{name}`, `{namespace}` and `{release}` stand for. */
+export function resourceNamesOf(watch: Watch, resource: Resource): Names {
+  const { name: release, namespace } = releaseOf(watch, resource);
+  return { name: resource.metadata.name, namespace, release };
 }
 
 /** Identifies a resource in the labels of its release records, so its definition must never change. */

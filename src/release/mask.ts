@@ -19,10 +19,11 @@ import { loadMask, MASK, type Mask } from '../redact/mask.ts';
 import { secretTextsIn } from '../redact/secret-data.ts';
 import { dataKeysIn, longEnoughToMask, sensitiveTexts, textsIn } from '../redact/secret-texts.ts';
 import { exposedLayers } from '../values/exposed.ts';
-import type { WatchValues } from '../values/layers.ts';
+import { withNames, type WatchValues } from '../values/layers.ts';
 import { valuesAt } from '../values/references.ts';
 import { moveValues, versionsOf } from '../watches/moves.ts';
 import type { Watch } from '../watches/watch.ts';
+import { resourceNamesOf } from './identity.ts';
 import type { Observation } from './observation.ts';
 import type { Resource } from './resource.ts';
 
@@ -142,7 +143,8 @@ export function secretPathsOf(values: JsonObject, scope: SecretScope): string[] 
 }
 
 /** The values that somebody wrote into the spec or into watches.yaml, and what a function made of those. */
-function writtenLayers({ resource, values, computed = {} }: SecretScope): Json[] {
+function writtenLayers({ resource, watch, values: shared, computed = {} }: SecretScope): Json[] {
+  const values = withNames(shared, resourceNamesOf(watch, resource));
   const spec = (resource.spec ?? {}) as JsonObject;
   return underAllNames(
     [spec, values.under, values.over, computed, ...exposedLayers(values.settings.fields ?? {}, spec)],

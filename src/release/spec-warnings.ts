@@ -3,6 +3,7 @@ import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../charts/k
 import { canonicalJson, isJsonObject, toDottedPath, type JsonObject } from '../formats/json.ts';
 import { exposedLayers } from '../values/exposed.ts';
 import { mergeAll } from '../values/layers.ts';
+import { deprecationOf, namesGiven } from '../watches/expose.ts';
 import { moveValues } from '../watches/moves.ts';
 import type { Watch } from '../watches/watch.ts';
 
@@ -32,21 +33,23 @@ export function specWarningsOf(
   const overridden = overriddenIn(spec, watch, over).map((path): SpecWarning => {
     return { reason: 'ValueOverridden', path, message: `watches.yaml overrides spec.${toDottedPath(path)}` };
   });
-  const deprecated = Object.entries(watch.expose ?? {}).flatMap(([name, { deprecated: advice }]): SpecWarning[] => {
-    const message = [`spec.${name} is deprecated`, advice].filter(Boolean).join(': ');
-    return advice !== undefined && Object.hasOwn(spec, name)
-      ? [{ reason: 'DeprecatedField', path: [name], message }]
-      : [];
-  });
+  const deprecated = Object.entries(watch.expose ?? {}).flatMap(([name, field]) =>
+    namesGiven(spec, name, field).flatMap((given): SpecWarning[] => {
+      const advice = deprecationOf(given, name, field);
+      const message = [`spec.${given} is deprecated`, advice].filter(Boolean).join(': ');
+      return advice === undefined ? [] : [{ reason: 'DeprecatedField', path: [given], message }];
+    }),
+  );
   return [unknown, overridden, deprecated].flatMap((warnings) => warnings.slice(0, MAX_WARNINGS_OF_A_KIND));
 }
 
 function overriddenIn(spec: JsonObject, { expose }: Watch, over: JsonObject): string[][] {
   if (!expose) return overriddenPaths(spec, over);
-  const given = Object.entries(expose).filter(([name]) => Object.hasOwn(spec, name));
-  return given
-    .filter(([name, field]) => overriddenPaths(mergeAll(exposedLayers({ [name]: field }, spec)), over).length > 0)
-    .map(([name]) => [name]);
+  return Object.entries(expose).flatMap(([name, field]) =>
+    namesGiven(spec, name, field)
+      .filter(() => overriddenPaths(mergeAll(exposedLayers({ [name]: field }, spec)), over).length > 0)
+      .map((given) => [given]),
+  );
 }
 
 /** Equal values are named too if they are text, because otherwise a tenant could confirm a guess at a secret override. */

@@ -11,10 +11,10 @@ const MAX_PATH_LENGTH = 120;
  * one, and it sees neither values-from documents nor the text behind a reference. `spec` is as it was written.
  */
 export async function checkedFields(given: JsonObject, fields: ExposedFields, spec: JsonObject): Promise<JsonObject> {
-  const { findFieldErrors } = await import('../watches/field-errors.ts');
+  const { findSpecErrors } = await import('../watches/field-errors.ts');
   const present = withoutNullFields(given);
   const errors: string[] = [];
-  for (const { path, message } of findFieldErrors(present, specSchemaOf(fields))) {
+  for (const { path, message } of findSpecErrors(present, fields)) {
     const isFromDocument = valueAt(spec, path) === undefined && valueAt(present, path) !== undefined;
     const subject = isFromDocument ? subjectInDocument(path, fields) : toDottedPath(['spec', ...path]);
     if (errors.push(`${shorten(subject, MAX_PATH_LENGTH)} ${message}`) === MAX_ERRORS_NAMED) break;
@@ -30,6 +30,6 @@ export function withoutNullFields(spec: JsonObject): JsonObject {
 
 /** The keys of a document may be secret, so only the name of a field is shown. */
 function subjectInDocument([name = '', ...rest]: JsonPath, fields: ExposedFields): string {
-  if (!Object.hasOwn(fields, name)) return 'a key of a values-from document';
+  if (!Object.hasOwn(specSchemaOf(fields).properties ?? {}, name)) return 'a key of a values-from document';
   return `${rest.length > 0 ? 'a part of ' : ''}${name} in a values-from document`;
 }

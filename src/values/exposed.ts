@@ -1,12 +1,27 @@
 // With `expose`, a spec holds fields instead of chart values. This file turns the one into the other.
 import { valueAt, valuesWith, type Json, type JsonObject } from '../formats/json.ts';
-import type { FieldMapping } from '../watches/expose.ts';
+import { namesGiven, namesOfField, type FieldMapping } from '../watches/expose.ts';
+import { substitute, type Names } from '../watches/placeholders.ts';
 
 export type FieldMappings = Record<string, FieldMapping>;
 
 /** Only what decides the values, so that an edit of a description or of a limit starts no rollout. */
 export function mappingsOf(fields: FieldMappings): FieldMappings {
-  return mapFields(fields, ({ paths, default: fallback, presets }) => ({ paths, default: fallback, presets }));
+  return mapFields(fields, ({ paths, default: fallback, presets, renamedFrom }) => ({
+    paths,
+    default: fallback,
+    presets,
+    renamedFrom,
+  }));
+}
+
+/** The fields with the names filled into their defaults and presets. */
+export function substitutedFields(fields: FieldMappings, names: Names): FieldMappings {
+  return mapFields(fields, (field) => ({
+    ...field,
+    default: field.default && substitute(field.default, names),
+    presets: field.presets && substitute(field.presets, names),
+  }));
 }
 
 /**
@@ -14,7 +29,10 @@ export function mappingsOf(fields: FieldMappings): FieldMappings {
  * resource gives. So a preset may change another field's default, and a resource may change one value of a preset.
  */
 export function exposedLayers(mappings: FieldMappings, given: JsonObject): JsonObject[] {
-  const fields = Object.entries(mappings).map(([name, mapping]) => ({ ...mapping, value: valueAt(given, [name]) }));
+  const fields = Object.entries(mappings).map(([name, mapping]) => {
+    const [used = name] = namesGiven(given, name, mapping);
+    return { ...mapping, value: valueAt(given, [used]) };
+  });
   const atPaths = (paths: string[][], value: Json | undefined): JsonObject[] =>
     value === undefined ? [] : paths.map((path) => valuesWith(path, value));
   return [
@@ -35,12 +53,24 @@ function presetOf(mapping: FieldMapping, choice: Json | undefined): JsonObject |
  * did not have, and gets it. It gets no new default yet.
  */
 export function withNewFields(earlier: FieldMappings = {}, newest: FieldMappings = {}): FieldMappings {
-  const added = mapFields(newest, ({ paths, presets }) => ({ paths, presets }));
-  const kept = mapFields(earlier, (mapping, name) => {
+  const added = mapFields(newest, ({ paths, presets, renamedFrom }) => ({ paths, presets, renamedFrom }));
+  const kept = mapFields(withNewestNames(earlier, newest), (mapping, name) => {
     const presets = mapping.presets && { ...newest[name]?.presets, ...mapping.presets };
     return { ...mapping, presets };
   });
   return { ...added, ...kept };
+}
+
+/** The fields of an earlier watch under the names that they have now, also if a renaming has been taken back. */
+export function withNewestNames(earlier: FieldMappings = {}, newest: FieldMappings = {}): FieldMappings {
+  const entries = Object.entries(earlier).map(([name, mapping]): [string, FieldMapping] => {
+    const isRenamed = ([other, { renamedFrom }]: [string, FieldMapping]): boolean =>
+      !Object.hasOwn(earlier, other) &&
+      namesOfField(other, { renamedFrom }).some((each) => namesOfField(name, mapping).includes(each));
+    const [present] = Object.hasOwn(newest, name) ? [name] : (Object.entries(newest).find(isRenamed) ?? [name]);
+    return [present, { ...mapping, renamedFrom: newest[present]?.renamedFrom }];
+  });
+  return Object.fromEntries(entries);
 }
 
 function mapFields(fields: FieldMappings, map: (field: FieldMapping, name: string) => FieldMapping): FieldMappings {

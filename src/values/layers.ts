@@ -7,8 +7,9 @@ import { isBelow } from '../formats/version-range.ts';
 import type { FunctionProgram, Functions } from '../watches/functions.ts';
 import { moveValues, type VersionMoves } from '../watches/moves.ts';
 import type { PostRender } from '../watches/patches.ts';
+import { SAMPLE_NAMES, substitute, type Names } from '../watches/placeholders.ts';
 import { withAllNames, type Watch } from '../watches/watch.ts';
-import { exposedLayers, mappingsOf, withNewFields, type FieldMappings } from './exposed.ts';
+import { exposedLayers, mappingsOf, substitutedFields, withNewFields, type FieldMappings } from './exposed.ts';
 
 /**
  * All that a watch contributes to the values and manifests of its releases, apart from the chart. With the chart it forms
@@ -34,6 +35,7 @@ export interface ReleaseSettings {
   postRender?: PostRender;
   /** A digest of the values function's command or URL. */
   valuesFunction?: string;
+  substituteNames?: true;
 }
 
 /** Where a resource's values come from, and which names they have in each version of the chart. */
@@ -44,7 +46,9 @@ export interface ValueRules extends Pick<Watch, 'secretRefs' | 'generatedValues'
 
 /** The values that come from one resource. */
 export interface ResourceValues {
-  /** The exposed fields that it gives, if the watch has `expose`. */
+  /** Undefined for values that are about no resource in particular. */
+  names?: Names;
+  /** The exposed fields that it gives, under the names that it uses, if the watch has `expose`. */
   fields?: JsonObject;
   /** From the lowest precedence. Each may use the names of another chart version. */
   layers: JsonObject[];
@@ -52,11 +56,12 @@ export interface ResourceValues {
   computed?: JsonObject;
 }
 
-function releaseSettingsOf({ expose, postRender, functions }: Watch): ReleaseSettings {
+function releaseSettingsOf({ expose, postRender, functions, substituteNames }: Watch): ReleaseSettings {
   const program = functions?.values;
   return {
     ...(expose && { fields: mappingsOf(expose) }),
     ...(postRender && { postRender }),
+    ...(substituteNames && { substituteNames }),
     ...(program && { valuesFunction: digestOf([program.command, program.url]) }),
   };
 }
@@ -96,7 +101,8 @@ export function asEarlier(earlier: WatchValues, newest: WatchValues, version: st
   const ahead = newest.rules.moves.filter(({ to }) => isBelow(version, to));
   const passed = rules.moves.filter(({ to }) => !ahead.some((other) => other.to === to));
   const moves = [...passed, ...ahead].sort((one, other) => (isBelow(one.to, other.to) ? -1 : 1));
-  const names = withAllNames({ ...rules, secretRefs: [...rules.secretRefs, ...newest.rules.secretRefs] }, moves);
+  const secretRefs = [...rules.secretRefs, ...newest.rules.secretRefs];
+  const names = withAllNames({ ...rules, secretRefs }, moves, newest.settings.fields);
   const settings = { ...earlier.settings, fields: withNewFields(earlier.settings.fields, newest.settings.fields) };
   return { ...earlier, settings, rules: { ...rules, ...names, moves } };
 }
@@ -121,15 +127,24 @@ export function hasSettings(settings: ReleaseSettings): boolean {
   return Object.keys(settings).length > 0;
 }
 
+/** The watch's values as one resource gets them. `overrideValues` stay as they are, because they may be secret. */
+export function withNames(values: WatchValues, names: Names = SAMPLE_NAMES): WatchValues {
+  const { under, over, overrides, settings } = values;
+  if (!settings.substituteNames) return values;
+  return {
+    ...values,
+    under: substitute(under, names),
+    over: merge(substitute(over, names), overrides),
+    settings: { ...settings, fields: settings.fields && substitutedFields(settings.fields, names) },
+  };
+}
+
 /**
  * The values to pass to helm: those of the watch merged with those of the resource, under the names that the chart
  * `version` reads. Throws a `MoveConflict` if one layer has a value under two names.
  */
-export function finalValues(
-  { under, over, settings, rules }: WatchValues,
-  own: ResourceValues,
-  version: string,
-): JsonObject {
+export function finalValues(watchValues: WatchValues, own: ResourceValues, version: string): JsonObject {
+  const { under, over, settings, rules } = withNames(watchValues, own.names);
   const computed = settings.valuesFunction ? (own.computed ?? {}) : {};
   const layers = [under, ...exposedLayers(settings.fields ?? {}, own.fields ?? {}), ...own.layers, computed, over];
   return mergeAll(layers.map((layer) => moveValues(layer, rules?.moves ?? [], version)));

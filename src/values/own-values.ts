@@ -4,6 +4,7 @@ import { digestOf, isJsonObject, mapScalars, valuesWith, type Json, type JsonObj
 import { loadHelmYaml } from '../formats/load-yaml.ts';
 import { timeSlices } from '../formats/time-slice.ts';
 import { dataKeysIn, textsIn } from '../redact/secret-texts.ts';
+import type { Names } from '../watches/placeholders.ts';
 import type { GeneratedValue, Watch } from '../watches/watch.ts';
 import { checkedFields } from './exposed-check.ts';
 import { exposedLayers } from './exposed.ts';
@@ -39,7 +40,7 @@ export interface OwnValuesRequest {
   /** The references in the resource's values-from annotation. */
   documents: Reference[];
   watch: Pick<Watch, 'secretRefs' | 'allowValuesFrom' | 'generatedValues' | 'expose'>;
-  releaseName: string;
+  names: Names;
   access: SourceAccess;
   /** The `sources` of the previous result. Those that have not changed since are not read again. */
   known?: Map<string, SourceText>;
@@ -53,7 +54,7 @@ export async function resolveOwnValues({
   spec,
   documents,
   watch,
-  releaseName,
+  names,
   access,
   known,
 }: OwnValuesRequest): Promise<OwnValues> {
@@ -101,7 +102,7 @@ export async function resolveOwnValues({
   for (const entry of entries) {
     let stored: string | undefined;
     for (const path of entry.names ?? [entry.path]) {
-      const reference = generatedReferenceOf(releaseName, path);
+      const reference = generatedReferenceOf(names.release, path);
       const source = await readSource(reference, access, known?.get(idOf(reference)));
       sources.set(idOf(reference), source);
       stored ??= source.text;
@@ -118,6 +119,7 @@ export async function resolveOwnValues({
   const digest = digestOf(fields ? [fields, values] : values);
   await yieldIfDue();
   return {
+    names,
     fields,
     layers: [...(fields ? [] : [...layers, withTexts]), ...generated],
     digest,

@@ -1,8 +1,10 @@
 // Finds the mistakes in `expose` that involve more than one key.
-import { toDottedPath, type JsonPath } from '../formats/json.ts';
+import { toDottedPath, valueAt, type JsonPath } from '../formats/json.ts';
 import { amountOf } from '../formats/quantity.ts';
-import { specSchemaOf, type ExposedField, type ExposedFields, type FieldSchema } from './expose.ts';
+import { specSchemaOf, type ExposedField, type FieldSchema } from './expose.ts';
 import { compilePattern, findFieldErrors, type FieldError } from './field-errors.ts';
+import { SAMPLE_NAMES, substitute } from './placeholders.ts';
+import type { Watch } from './watch.ts';
 
 const NUMERIC: FieldSchema['type'][] = ['integer', 'number', 'quantity'];
 const TYPES_BY_KEYWORD: Partial<Record<keyof FieldSchema, FieldSchema['type'][]>> = {
@@ -22,12 +24,19 @@ const TYPES_BY_KEYWORD: Partial<Record<keyof FieldSchema, FieldSchema['type'][]>
 };
 
 /** Each path starts at the watch. */
-export function* findExposeProblems(fields: ExposedFields, secretRefs: string[][]): Generator<FieldError> {
+export function* findExposeProblems({ expose: fields, secretRefs, substituteNames }: Watch): Generator<FieldError> {
+  if (!fields) return;
+  const names = new Set(Object.keys(fields));
   const taken: { name: string; steps: string[] }[] = [];
   for (const [name, field] of Object.entries(fields)) {
     const path = ['expose', name];
     const schemaProblems = [...findSchemaProblems(field.schema, path)];
-    yield* schemaProblems.length > 0 ? schemaProblems : findFieldProblems(field, path);
+    yield* schemaProblems.length > 0 ? schemaProblems : findFieldProblems(field, path, substituteNames);
+    for (const earlier of field.renamedFrom ?? []) {
+      if (names.has(earlier))
+        yield { path: [...path, 'renamedFrom'], message: `${earlier} is already a name of a field` };
+      names.add(earlier);
+    }
     for (const steps of field.paths) {
       const other = taken.find((each) => each.steps.every((step, at) => step === (steps[at] ?? step)));
       if (other) yield { path, message: `${toDottedPath(steps)} overlaps the path of the field ${other.name}` };
@@ -41,18 +50,26 @@ export function* findExposeProblems(fields: ExposedFields, secretRefs: string[][
   }
 }
 
+/** Whether a spec can have a value at this path. Below an object that takes anything, it always can. */
+export function isExposedPath(schema: FieldSchema | undefined, [step, ...rest]: string[]): boolean {
+  if (!schema || step === undefined) return schema !== undefined;
+  const inner = (valueAt(schema.properties, [step]) as FieldSchema | undefined) ?? schemaAt(schema, '*');
+  return inner ? isExposedPath(inner, rest) : schema.type === 'object' && !schema.properties;
+}
+
 function schemaAt(schema: FieldSchema | undefined, step: string): FieldSchema | undefined {
   return step === '*' ? (schema?.items ?? schema?.additionalProperties) : schema?.properties?.[step];
 }
 
-function* findFieldProblems(field: ExposedField, path: JsonPath): Generator<FieldError> {
+function* findFieldProblems(field: ExposedField, path: JsonPath, substituteNames: boolean): Generator<FieldError> {
   const { schema, presets, paths, required, growOnly } = field;
   if (presets && paths.length > 0) yield { path, message: 'a field has either a path or presets' };
   if (growOnly && !NUMERIC.includes(schema.type))
     yield { path, message: 'growOnly needs the type integer, number or quantity' };
   if (field.default === undefined) return;
   if (required) yield { path, message: 'a required field cannot have a default' };
-  yield* findFieldErrors(field.default, schema, [...path, 'default']);
+  const fallback = substituteNames ? substitute(field.default, SAMPLE_NAMES) : field.default;
+  yield* findFieldErrors(fallback, schema, [...path, 'default']);
 }
 
 function* findSchemaProblems(schema: FieldSchema, path: JsonPath): Generator<FieldError> {

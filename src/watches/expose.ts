@@ -1,9 +1,10 @@
 // The `expose` key of a watch: its schema in watches.yaml, and the fields that it describes after loading.
 import * as z from 'zod/mini';
-import { isJsonObject, type Json, type JsonObject } from '../formats/json.ts';
+import { isJsonObject, valueAt, type Json, type JsonObject } from '../formats/json.ts';
 import * as field from './fields.ts';
 import { optional, withDefault } from './fields.ts';
 
+/** Each earlier name counts too, because it has rules of its own in the CRD. */
 const MAX_FIELDS = 100;
 const TYPES = ['string', 'integer', 'number', 'boolean', 'quantity', 'array', 'object'] as const;
 /** The formats that the API server and the operator both know. */
@@ -40,6 +41,8 @@ export interface FieldMapping {
   paths: string[][];
   default?: Json;
   presets?: Record<string, JsonObject>;
+  /** The earlier names of the field, which a resource may still use. */
+  renamedFrom?: string[];
 }
 
 export interface ExposedField extends FieldMapping {
@@ -96,53 +99,72 @@ const PATH = 'a path of keys, such as primary.persistence.size, or a list of suc
 /** Helm replaces a list as a whole, so a path cannot lead into one. */
 const valuePath = field.fieldPath.check(z.refine((steps) => !steps.some((step) => /^(\d+|\*)$/.test(step)), PATH));
 
-const exposedField = z.strictObject(
-  {
-    path: optional(
-      z.union([z.array(valuePath, PATH).check(z.minLength(1, PATH)), valuePath], PATH),
-      "The chart value that the field sets, or a list of several. Without it, the field's own name.",
-    ),
-    default: optional(z.unknown(), 'Its value if a resource does not give it.'),
-    presets: optional(
-      z.record(z.string(), z.prefault(field.chartValues, {}), 'a map of names to chart values'),
-      "The field's choices, each with the chart values that it stands for.",
-    ),
-    immutable: withDefault(field.flag, false, 'It cannot be changed once the resource exists.'),
-    growOnly: withDefault(field.flag, false, 'A number or quantity that cannot be lowered.'),
-    deprecated: optional(
-      z.union([field.flag, z.string()], 'true, or text that says what to use instead'),
-      'True, or what to use instead. A resource that gives the field gets a warning.',
-    ),
-    ...keywords,
-    // The shared one becomes a bare reference in watches.schema.json, where editors would show no description.
-    items: optional(nestedSchema, ITEMS),
-  },
-  'a map that describes the field, such as { type: string }',
+const fieldName = field.matching(
+  /^[A-Za-z][\w-]{0,62}$/,
+  'a name of up to 63 letters, digits, "-" and "_" that starts with a letter',
 );
 
-export const exposeSchema = z
-  .record(
-    field.matching(
-      /^[A-Za-z][\w-]{0,62}$/,
-      'a name of up to 63 letters, digits, "-" and "_" that starts with a letter',
-    ),
-    z.prefault(exposedField, {}),
-    'a map of names to fields',
+/** The CRD's rules for a field grow with the square of its names. */
+const MAX_EARLIER_NAMES = 9;
+const EARLIER_NAMES = `a list of up to ${MAX_EARLIER_NAMES} names`;
+
+const exposedField = z
+  .strictObject(
+    {
+      path: optional(
+        z.union([z.array(valuePath, PATH).check(z.minLength(1, PATH)), valuePath], PATH),
+        "The chart value that the field sets, or a list of several. Without it, the field's own name.",
+      ),
+      default: optional(z.unknown(), 'Its value if a resource does not give it.'),
+      presets: optional(
+        z.record(z.string(), z.prefault(field.chartValues, {}), 'a map of names to chart values'),
+        "The field's choices, each with the chart values that it stands for.",
+      ),
+      immutable: withDefault(field.flag, false, 'It cannot be changed once the resource exists.'),
+      growOnly: withDefault(field.flag, false, 'A number or quantity that cannot be lowered.'),
+      deprecated: optional(
+        z.union([field.flag, z.string()], 'true, or text that says what to use instead'),
+        'True, or what to use instead. A resource that gives the field gets a warning.',
+      ),
+      renamedFrom: optional(
+        z.array(fieldName, EARLIER_NAMES).check(z.maxLength(MAX_EARLIER_NAMES, EARLIER_NAMES)),
+        'Its earlier names. A resource may still use one, and gets a warning.',
+      ),
+      ...keywords,
+      // The shared one becomes a bare reference in watches.schema.json, where editors would show no description.
+      items: optional(nestedSchema, ITEMS),
+    },
+    'a map that describes the field, such as { type: string }',
   )
-  .check(z.refine((all) => Object.keys(all).length <= MAX_FIELDS, `at most ${MAX_FIELDS} fields`));
+  .check(
+    z.refine(
+      ({ renamedFrom, path, presets }) => !renamedFrom?.length || (path ?? presets),
+      "a path beside renamedFrom, so that the chart's value is not renamed with the field",
+    ),
+  );
+
+export const exposeSchema = z
+  .record(fieldName, z.prefault(exposedField, {}), 'a map of names to fields')
+  .check(
+    z.refine(
+      (all) => Object.entries(all).flatMap(([name, each]) => namesOfField(name, each)).length <= MAX_FIELDS,
+      `at most ${MAX_FIELDS} fields, with their earlier names`,
+    ),
+  );
 
 export function toExposedFields(entries: z.output<typeof exposeSchema>): ExposedFields {
   return Object.fromEntries(Object.entries(entries).map(([name, entry]) => [name, toExposedField(name, entry)]));
 }
 
 function toExposedField(name: string, entry: z.output<typeof exposedField>): ExposedField {
-  const { path, default: fallback, presets, immutable, growOnly, deprecated = false, ...written } = entry;
+  const { path, default: fallback, presets, immutable, growOnly, deprecated = false, renamedFrom, ...written } = entry;
   const steps = path ?? (presets ? [] : [name]);
   const choices = presets && { enum: Object.keys(presets) };
   return {
     paths: (typeof steps[0] === 'string' ? [steps] : steps) as string[][],
     default: fallback as Json | undefined,
     presets: presets as FieldMapping['presets'],
+    renamedFrom: renamedFrom?.length ? renamedFrom : undefined,
     schema: toFieldSchema({ ...written, ...choices } as WrittenSchema, fallback as Json | undefined),
     required: written.required === true,
     immutable,
@@ -176,12 +198,36 @@ function impliedType({ items, properties, additionalProperties }: WrittenSchema,
   return typeof example === 'number' || typeof example === 'boolean' ? (typeof example as 'number') : 'string';
 }
 
-/** The schema of a whole spec. */
+/** The present name comes first. */
+export function namesOfField(name: string, { renamedFrom = [] }: Pick<FieldMapping, 'renamedFrom'>): string[] {
+  return [name, ...renamedFrom];
+}
+
+/** All names of the field that has this one, or else only this one. */
+export function synonymsOf(name: string, fields: Record<string, FieldMapping> = {}): string[] {
+  const all = Object.entries(fields).map(([present, mapping]) => namesOfField(present, mapping));
+  return all.find((names) => names.includes(name)) ?? [name];
+}
+
+/** Those names of a field that a spec uses. */
+export function namesGiven(spec: JsonObject, name: string, mapping: FieldMapping): string[] {
+  return namesOfField(name, mapping).filter((each) => (valueAt(spec, [each]) ?? null) !== null);
+}
+
+/** What to do instead of using one name of the field `name`. Undefined unless that name is deprecated. */
+export function deprecationOf(used: string, name: string, { deprecated }: ExposedField): string | undefined {
+  return used === name ? deprecated : `It has been renamed to ${name}. ${deprecated ?? ''}`.trim();
+}
+
+/** The schema of a whole spec. It cannot say that one of a field's names is required, or that they must agree. */
 export function specSchemaOf(fields: ExposedFields): FieldSchema {
   const entries = Object.entries(fields);
+  const properties = entries.flatMap(([name, each]) =>
+    namesOfField(name, each).map((key) => [key, each.schema] as const),
+  );
   return {
     type: 'object',
-    properties: Object.fromEntries(entries.map(([name, { schema }]) => [name, schema])),
-    required: entries.filter(([, { required }]) => required).map(([name]) => name),
+    properties: Object.fromEntries(properties),
+    required: entries.filter(([, { required, renamedFrom }]) => required && !renamedFrom).map(([name]) => name),
   };
 }

@@ -1,9 +1,11 @@
 import { messageOf } from '../formats/errors.ts';
 import { isJsonObject, type Json, type JsonPath } from '../formats/json.ts';
-import { findExposeProblems } from './expose-problems.ts';
+import { findExposeProblems, isExposedPath } from './expose-problems.ts';
+import { specSchemaOf } from './expose.ts';
 import { compilePattern, type FieldError } from './field-errors.ts';
 import type { HealthRule } from './health-rules.ts';
 import { moveValues } from './moves.ts';
+import { findOutputProblems } from './outputs.ts';
 import type { Watch } from './watch.ts';
 
 /** The keywords of JSON Schema that the validator lacks. To ignore one would let through what it should refuse. */
@@ -11,10 +13,12 @@ const UNSUPPORTED = /^(\$\w*[rR]ef|if|contains|prefixItems|patternProperties|pro
 
 /** The checks of a watch that its schema cannot make. */
 export async function findFeatureProblems(watch: Watch): Promise<FieldError[]> {
-  const { expose, secretRefs, operations, health } = watch;
+  const { operations, health } = watch;
   return [
     ...(['defaultValues', 'fixedValues'] as const).flatMap((key) => findMoveConflict(watch, key)),
-    ...(expose ? findExposeProblems(expose, secretRefs) : []),
+    ...findExposeProblems(watch),
+    ...findOutputProblems(watch.outputs),
+    ...findColumnProblems(watch),
     ...operations.flatMap(({ name, params }) => findParamProblems(params.properties, ['operations', name, 'params'])),
     ...(health ? await findHealthProblems(health) : []),
   ];
@@ -27,6 +31,21 @@ function findMoveConflict(watch: Watch, key: 'defaultValues' | 'fixedValues'): F
   } catch (error) {
     return [{ path: [key], message: messageOf(error) }];
   }
+}
+
+function findColumnProblems({ columns, expose, secretRefs, outputs, functions }: Watch): FieldError[] {
+  const problemOf = ([root, ...steps]: string[]): string | undefined => {
+    const [key = ''] = steps;
+    if (root === 'outputs')
+      return Object.hasOwn(outputs, key) || functions?.status ? undefined : `the watch has no output ${key}`;
+    if (expose && !isExposedPath(specSchemaOf(expose), steps)) return `${steps.join('.')} is not an exposed field`;
+    const overlaps = (secret: string[]): boolean => secret.every((step, at) => ['*', steps[at] ?? step].includes(step));
+    return secretRefs.some(overlaps) ? 'would print a value that secretRefs lists' : undefined;
+  };
+  return columns.flatMap((column, index) => {
+    const message = problemOf(column);
+    return message ? { path: ['columns', index], message } : [];
+  });
 }
 
 /** `schemas` is a map or a list of schemas. */

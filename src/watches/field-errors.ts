@@ -4,9 +4,9 @@ import { format } from '@cfworker/json-schema';
 import { closest } from 'fastest-levenshtein';
 import { RE2JS } from 're2js';
 import { messageOf } from '../formats/errors.ts';
-import { canonicalJson, isJsonObject, type Json, type JsonPath } from '../formats/json.ts';
+import { canonicalJson, isJsonObject, type Json, type JsonObject, type JsonPath } from '../formats/json.ts';
 import { amountOf } from '../formats/quantity.ts';
-import type { FieldSchema } from './expose.ts';
+import { namesGiven, specSchemaOf, type ExposedFields, type FieldSchema } from './expose.ts';
 
 /** The keywords of an exposed field, and the others that a CRD can hold. */
 export interface Schema extends Omit<FieldSchema, 'type' | 'format' | 'items' | 'properties' | 'additionalProperties'> {
@@ -89,6 +89,17 @@ const TYPES: Record<string, [name: string, check: (value: Json) => boolean]> = {
   object: ['a map', isJsonObject],
   null: ['null', (value) => value === null],
 };
+
+/** Checks the spec of a watch with `expose`. It must have no null field. */
+export function* findSpecErrors(spec: JsonObject, fields: ExposedFields, path: JsonPath = []): Generator<FieldError> {
+  yield* findFieldErrors(spec, specSchemaOf(fields), path);
+  for (const [name, field] of Object.entries(fields).filter(([, { renamedFrom }]) => renamedFrom)) {
+    const [first = '', ...others] = namesGiven(spec, name, field);
+    if (!first && field.required) yield { path: [...path, name], message: 'is required' };
+    for (const other of others.filter((each) => canonicalJson(spec[each]) !== canonicalJson(spec[first])))
+      yield { path: [...path, other], message: `is an earlier name of ${first}, and has another value` };
+  }
+}
 
 export function* findFieldErrors(
   value: Json,

@@ -171,15 +171,17 @@ function toWatch(
     Array.isArray(each) ? { path: each, ...PLAIN_PASSWORD } : each,
   );
   const limit = rollout?.maxConcurrent ?? 1;
+  const expose = settings.expose && toExposedFields(settings.expose);
   return {
     ...settings,
     source,
     defaultValues: settings.defaultValues as JsonObject,
     fixedValues: settings.fixedValues as JsonObject,
     upgrades,
-    ...withAllNames({ ...settings, generatedValues }, upgrades),
+    ...withAllNames({ ...settings, generatedValues }, upgrades, expose),
     allowNamespaces: [settings.allowNamespaces].flat(),
-    expose: settings.expose && toExposedFields(settings.expose),
+    expose,
+    outputs: settings.outputs as Watch['outputs'],
     postRender: patches.length > 0 || restartOnChange ? { patches: patches as Patch[], restartOnChange } : undefined,
     functions: settings.functions && { ...settings.functions, folder: path.resolve(folder) },
     reconcilePeriod: settings.reconcilePeriod || undefined,

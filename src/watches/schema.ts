@@ -7,6 +7,7 @@ import { optional, withDefault } from './fields.ts';
 import { functionsSchema } from './functions.ts';
 import { healthSchema } from './health-rules.ts';
 import { operationsSchema } from './operations.ts';
+import { columnsSchema, outputsSchema } from './outputs.ts';
 import { patchesSchema } from './patches.ts';
 import { upgradesSchema } from './upgrades.ts';
 import { GENERATED_LENGTHS, PLAIN_PASSWORD } from './watch.ts';
@@ -106,22 +107,6 @@ const rollout = z.strictObject(
   'a map with maxConcurrent, maxFailures, waves, soak or window',
 );
 
-const output = z
-  .strictObject(
-    {
-      kind: field.kind.check(z.describe('The kind of the object.')),
-      name: optional(z.string('a name'), 'Its name, where {release} stands for the name of the release.'),
-      path: field.fieldPath.check(z.describe('The field to copy, such as spec.clusterIP.')),
-    },
-    'a map with kind and path',
-  )
-  .check(
-    z.refine(
-      ({ kind, path }) => kind.toLowerCase() !== 'secret' || String(path) === 'metadata,name',
-      'no field of a Secret but metadata.name, since anyone who reads the resource sees its outputs',
-    ),
-  );
-
 const EXPECTED_MAX_HISTORY = '2 or more, since a rollback needs two revisions, or 0 for no limit';
 
 /**
@@ -157,6 +142,11 @@ export const watchSchema = z.strictObject(
       z.record(z.string(), field.sdkText, 'a map of value paths to text'),
       {},
       'String values by dotted path, which override all other values. They may use $VARIABLES and Go templates.',
+    ),
+    substituteNames: withDefault(
+      field.flag,
+      false,
+      'Fill in {name}, {namespace} and {release} in defaultValues, fixedValues, and the defaults and presets of expose.',
     ),
     expose: optional(exposeSchema, "The fields of a spec. Without it, a spec holds the chart's values."),
     secretRefs: withDefault(
@@ -259,11 +249,8 @@ export const watchSchema = z.strictObject(
     upgrades: withDefault(upgradesSchema, [], 'What a release has to do to go past certain versions of the chart.'),
     test: withDefault(field.flag, false, "Run the chart's tests after each install and upgrade."),
     operations: withDefault(operationsSchema, {}, 'Named lists of steps, such as a backup or a restore.'),
-    outputs: withDefault(
-      z.record(z.string(), output, 'a map of names to outputs'),
-      {},
-      "Fields of the release's objects to copy to status.outputs.",
-    ),
+    outputs: withDefault(outputsSchema, {}, "Fields of the release's objects to copy to status.outputs."),
+    columns: withDefault(columnsSchema, [], 'Further columns of kubectl get, each as spec.FIELD or outputs.NAME.'),
   },
   'a watch: a map with group, version, kind and chart',
 );

@@ -1,11 +1,12 @@
 import type { DeletionPolicy, MaintenanceWindow } from '../api/annotations.ts';
 import type { JsonObject } from '../formats/json.ts';
 import type { LabelSelector } from '../formats/label-selector.ts';
-import type { ExposedFields } from './expose.ts';
+import { synonymsOf, type ExposedFields, type FieldMapping } from './expose.ts';
 import type { Functions } from './functions.ts';
 import type { HealthRule } from './health-rules.ts';
 import { namesOf, type VersionMoves } from './moves.ts';
 import type { Operation } from './operations.ts';
+import type { Output } from './outputs.ts';
 import type { PostRender } from './patches.ts';
 
 /**
@@ -26,6 +27,7 @@ export interface Watch {
   /** Integers here and in `fixedValues` are bigints, so that the chart receives them as int64. */
   defaultValues: JsonObject;
   fixedValues: JsonObject;
+  substituteNames: boolean;
   expose?: ExposedFields;
   /** Undefined unless the watch has `patches` or `restartOnChange`. */
   postRender?: PostRender;
@@ -67,6 +69,8 @@ export interface Watch {
   test: boolean;
   operations: Operation[];
   outputs: Record<string, Output>;
+  /** Each is split into keys, of which the first is `spec` or `outputs`. */
+  columns: string[][];
 }
 
 /** A value that the operator draws once for each release. */
@@ -114,15 +118,6 @@ export interface RolloutPolicy {
   window?: MaintenanceWindow;
 }
 
-/** A field of one of the release's objects that is copied to the resource's `status.outputs`. */
-export interface Output {
-  kind: string;
-  /** The object's name, in which `{release}` stands for the release's. Without it, the only object of the kind. */
-  name?: string;
-  /** The path of the field, split into keys. */
-  path: string[];
-}
-
 /** The unique ID of a watch: `Kind.group`. */
 export function watchId({ group, kind }: { group: string; kind: string }): string {
   return group === '' ? kind : `${kind}.${group}`;
@@ -132,8 +127,12 @@ export function watchId({ group, kind }: { group: string; kind: string }): strin
 export function withAllNames(
   { secretRefs, generatedValues }: Pick<Watch, 'secretRefs' | 'generatedValues'>,
   moves: VersionMoves[],
+  fields: Record<string, FieldMapping> | undefined,
 ): Pick<Watch, 'secretRefs' | 'generatedValues'> {
-  const patterns = secretRefs.flatMap((path) => namesOf(path, moves));
+  // With `expose`, these paths name fields, which `moves` do not rename.
+  const patterns = fields
+    ? secretRefs.flatMap(([key = '', ...rest]) => synonymsOf(key, fields).map((name) => [name, ...rest]))
+    : secretRefs.flatMap((path) => namesOf(path, moves));
   return {
     secretRefs: [...new Map(patterns.map((path) => [JSON.stringify(path), path])).values()],
     generatedValues: generatedValues.map((entry) => {

@@ -1,21 +1,38 @@
 import { writeFile } from 'node:fs/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { diffOf, generatedProject } from '../support/offered-project.ts';
-import { project } from '../support/project.ts';
+import { configMap, project } from '../support/project.ts';
 import { eventually, until } from '../support/tools.ts';
 
 const EXPOSE = {
-  size: { path: 'echo.size', type: 'quantity', default: '8Gi', maximum: '1Ti', growOnly: true, description: 'Disk.' },
-  mode: { path: 'echo.mode', enum: ['single', 'pair'], default: 'single', immutable: true },
+  size: {
+    path: 'echo.size',
+    renamedFrom: ['disk', 'disk-size'],
+    type: 'quantity',
+    default: '8Gi',
+    maximum: '1Ti',
+    growOnly: true,
+    description: 'Disk.',
+  },
+  mode: { path: 'echo.mode', enum: ['single', 'pair'], default: 'single', immutable: true, renamedFrom: ['layout'] },
   tier: { default: 'small', presets: { small: { echo: { cpu: 1 } }, large: { echo: { cpu: 8 } } } },
   greeting: { maxLength: 20 },
-  password: { minLength: 8 },
+  password: { path: 'password', minLength: 8, renamedFrom: ['pass'] },
   port: { type: 'integer', minimum: 1, growOnly: true },
-  hosts: { path: 'echo.hosts', items: { properties: { name: { required: true }, quota: { type: 'quantity' } } } },
+  hosts: {
+    path: 'echo.hosts',
+    renamedFrom: ['sites'],
+    items: { properties: { name: { required: true }, quota: { type: 'quantity' } } },
+  },
   namespace: { path: 'echo.namespace', immutable: true },
   'log-level': { path: 'echo.level', default: 0.5, immutable: true },
 };
-const WATCH = { expose: EXPOSE, secretRefs: ['password'], allowValuesFrom: true };
+const WATCH = {
+  expose: EXPOSE,
+  secretRefs: ['password'],
+  allowValuesFrom: true,
+  columns: ['spec.size', 'spec.sites[0].name'],
+};
 const CARELESS = `{{- if .Values.title }}
 apiVersion: v1
 kind: ConfigMap
@@ -42,6 +59,8 @@ const MISTAKES = [
   [{ greeting: '{{ lookup }}' }, /spec.greeting.*must not contain "{{"/, /spec.greeting must not contain "{{"/],
   [{ greeting: 'a\n---\nkind: Pod' }, /spec.greeting.*must be one line/, /spec.greeting must be one line/],
   [{ hosts: [{ name: '{{ a }}' }] }, /spec.hosts\[0\].name.*must not validate/, /spec.hosts\[0\].name must not/],
+  [{ disk: '2Ti' }, /spec.disk.*must be at most 1Ti/, /spec.disk must be at most 1Ti/],
+  [{ size: 1, disk: '1Gi' }, /spec.disk.*is an earlier name of size/, /spec.disk is an earlier name of size/],
   [{ hosts: [{}] }, /spec.hosts\[0\].name: Required/, /spec.hosts\[0\].name is required/],
 ];
 
@@ -65,6 +84,9 @@ describe.concurrent('the generated CRD', () => {
       [{ size: 20_000_000_000 }, { size: '10Gi' }, /can grow/],
       [{}, { mode: 'pair' }, /spec.mode.*cannot be changed/],
       [{ mode: 'pair' }, {}, /spec.mode.*cannot be changed/],
+      [{ layout: 'pair', disk: '10Gi' }, { mode: 'pair', layout: 'pair', size: '10Gi' }, /^$/],
+      [{ layout: 'pair' }, { mode: 'single' }, /spec.mode.*cannot be changed/],
+      [{ 'disk-size': '10Gi' }, { size: '9Gi' }, /spec.size.*can grow/],
       [{}, { port: 79 }, /spec.port.*can grow/],
       [{}, { namespace: 'a' }, /spec.namespace.*cannot be changed/],
       [{}, { 'log-level': 1 }, /spec.log-level.*cannot be changed/],
@@ -79,6 +101,11 @@ describe.concurrent('the generated CRD', () => {
     await fixture.cluster.client.patch(`${app.url}/status`, { status: { lastFailure: { count: 1 } } });
     expect((await app.edit({ size: '10Gi' })).status).toEqual({ lastFailure: { count: 1 } });
     await expect(app.edit({ mode: 'pair' })).rejects.toThrow('cannot be changed');
+  });
+
+  test('prints a column under any name of its field', async () => {
+    await fixture.apply('columns', { disk: '12Gi', sites: [{ name: 'first' }] });
+    expect(await fixture.kubectl(['get', `apps.${fixture.group}`, 'columns'])).toMatch(/SIZE.*\n.* 12Gi +first /);
   });
 
   test('explains the fields, and stores no default', async () => {
@@ -211,6 +238,42 @@ test.concurrent('adding expose to a kind with stored resources loses no field, a
     expect(await fixture.refusalOf('new', { a: 1 }, '--dry-run=server')).toMatch(/unknown field/),
   );
   expect((await fixture.files.run('generate', '--check')).stdout).toBe('config/ is up to date');
+});
+
+test.concurrent('renaming fields upgrades nothing, and keeps their rules', async () => {
+  const [disk, pass] = [{ path: 'echo.size', type: 'quantity', growOnly: true }, { path: 'password' }];
+  const shared = { rollout: {}, substituteNames: true, fixedValues: { greeting: '{name}.{namespace}.example.org' } };
+  const from = (path) => ({ kind: 'ConfigMap', name: '{release}', path });
+  const outputs = {
+    url: { format: 'https://{host}/{name}', from: { host: from('data.greeting') } },
+    hidden: { format: 'a{word}b', from: { word: from('data.echo\\.word') } },
+    absent: { format: '{host}:{port}', from: { host: from('data.greeting'), port: from('data.none') } },
+  };
+  const word = { path: 'echo.word' };
+  const fixture = await project({ App: { ...shared, expose: { disk, pass, word }, secretRefs: ['pass', 'word'] } });
+  await fixture.create('Secret', { metadata: { name: 'given' }, stringData: { key: 'long-and-secret' } });
+  const reference = { valueFrom: { secretKeyRef: { name: 'given', key: 'key' } } };
+  await fixture.start();
+  const app = await fixture.apply('app', { disk: '9Gi', pass: reference, word: reference });
+  await app.ready(1);
+
+  const expose = { size: { ...disk, renamedFrom: ['disk'] }, password: { ...pass, renamedFrom: ['pass'] }, word };
+  await fixture.writeWatches({ App: { ...shared, expose, outputs, secretRefs: ['password', 'word'] } });
+  await app.event('DeprecatedField', /spec.disk is deprecated: It has been renamed to size/);
+  await app.edit({ disk: null, size: '8Gi' });
+  await app.shows('Ready', 'ChangeRefused', /size can only grow/);
+  await app.replaceSpec({ size: '9Gi', password: reference, word: reference });
+  const { status } = await app.ready(1);
+  expect(status.outputs).toEqual({ url: `https://app.${fixture.namespace}.example.org/app`, hidden: 'astring ***b' });
+  expect(await app.revisions()).toEqual(['1 deployed']);
+});
+
+test.concurrent("a resource's name opens no namespace to its release", async () => {
+  const extraObjects = [configMap('{release}-outside', { namespace: '{name}' })];
+  const fixture = await project({ App: { substituteNames: true, fixedValues: { extraObjects } } });
+  await fixture.start();
+  const other = await fixture.cluster.namespace();
+  await (await fixture.apply(other)).shows('Ready', 'ChangeRefused', /allowNamespaces/);
 });
 
 test.concurrent('removing expose resets no value', async () => {

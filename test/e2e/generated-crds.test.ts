@@ -29,6 +29,13 @@ const refusalOf = (crd) =>
 const many = (count, field, prefix = 'f') =>
   Object.fromEntries(Array.from({ length: count }, (_, index) => [`${prefix}${index}`, field]));
 const BOUNDED = { type: 'quantity', minimum: 1, maximum: '1Ti' };
+const renamed = (count, field, names) =>
+  Object.fromEntries(
+    Object.keys(many(count)).map((key) => [
+      key,
+      { ...field, path: key, renamedFrom: Object.keys(many(names, 0, `${key}-`)) },
+    ]),
+  );
 const TEXTS = ['', 'on', '0o7', '1e3', '<<', '=', '"\'\\', ' a ', 'é😀', 'a\n b', '\u0085\u007f\u2028\ufffe', '\u0001'];
 
 test.concurrent.for(
@@ -43,6 +50,9 @@ test.concurrent.for(
     'as many strings as have rules': { expose: many(26, {}) },
     '100 strings': { expose: many(100, { immutable: true }) },
     '100 quantities': { expose: many(100, { ...BOUNDED, default: '8Gi', growOnly: true }) },
+    '50 renamed strings': { expose: renamed(50, { immutable: true, required: true }, 1) },
+    'as many renamed strings as have rules': { expose: renamed(11, { immutable: true }, 1) },
+    '10 quantities with 10 names': { expose: renamed(10, { ...BOUNDED, default: '8Gi', growOnly: true }, 9) },
     'nested fields': { expose: { a: { properties: { ...many(200, {}), ...many(200, BOUNDED, 'q') } } } },
     'large limits and defaults': {
       expose: {
@@ -101,14 +111,25 @@ const { schema } = fc.letrec((tie) => ({
   ),
 }));
 const field = fc
-  .tuple(schema, fc.constantFrom('', 'immutable', 'growOnly', 'required'), fc.oneof(text, number, quantity))
-  .map(([written, flag, chartValue]) => {
+  .tuple(
+    schema,
+    fc.constantFrom('', 'immutable', 'growOnly', 'required'),
+    fc.oneof(text, number, quantity),
+    fc.boolean(),
+  )
+  .map(([written, flag, chartValue, isRenamed]) => {
     const applies = flag && (flag !== 'growOnly' || ['integer', 'number', 'quantity'].includes(written.type));
-    return { written: { ...written, ...(applies && { [flag]: true }) }, chartValue };
+    return { written: { ...written, ...(applies && { [flag]: true }) }, chartValue, isRenamed };
   });
 const watchKeys = fc.dictionary(name, field, { maxKeys: 100, size: 'max' }).map((fields) => {
   const part = (key) => Object.fromEntries(Object.entries(fields).map(([each, parts]) => [each, parts[key]]));
-  return { expose: part('written'), defaultValues: part('chartValue') };
+  const expose = part('written');
+  const room = 100 - Object.keys(fields).length;
+  for (const key of Object.keys(fields)
+    .filter((each) => fields[each].isRenamed)
+    .slice(0, room))
+    expose[key] = { ...expose[key], path: key, renamedFrom: [`Old${key}`] };
+  return { expose, defaultValues: part('chartValue') };
 });
 
 test.concurrent('the API server accepts the CRD of random fields, also after others', { timeout: 1e6 }, async () => {

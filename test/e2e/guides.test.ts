@@ -10,7 +10,9 @@ const STEP = /```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g;
 test.concurrent.for([
   ['tutorial.md', 9],
   ['rollouts.md', 6],
-  ['offering.md', 10],
+  // The second page continues the first.
+  ['offering.md and changing-api.md', 16],
+  ['two-charts.md', 4],
   ['upgrades.md', 4],
 ])('the commands in %s work and print what the page shows', async ([page, minimumSteps], { onTestFinished }) => {
   const bin = tempFolder();
@@ -19,7 +21,8 @@ test.concurrent.for([
   }
   const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, KUBECONFIG: path.join(bin, 'no-cluster') };
   const root = tempFolder();
-  const steps = [...readFileSync(`docs/${page}`, 'utf8').matchAll(STEP)].map(([, commands, output = '']) => ({
+  const texts = page.split(' and ').map((name) => readFileSync(`docs/${name}`, 'utf8'));
+  const steps = [...texts.join('').matchAll(STEP)].map(([, commands, output = '']) => ({
     commands,
     expectedLines: output.split('\n').filter((line) => line.trim() !== ''),
   }));

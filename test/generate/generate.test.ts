@@ -41,14 +41,17 @@ test('updates the CRD after a chart change, warns of breaking changes, and leave
   });
 });
 
-test('keeps serving an earlier API version', async () => {
+test('serves an earlier API version as deprecated, which --prune does not drop', async () => {
   const project = original.copy();
   project.edit('watches.yaml', (text) => text.replace('v1alpha1', 'v1'));
-  await project.run('generate');
-  expect(project.yaml(CRD).spec.versions).toMatchObject([
-    { name: 'v1alpha1', served: true, storage: false },
+  await project.run('generate', '--prune');
+  const { versions } = project.yaml(CRD).spec;
+  expect(versions).toMatchObject([
+    { name: 'v1alpha1', served: true, storage: false, deprecated: true },
     { name: 'v1', served: true, storage: true },
   ]);
+  expect(versions[1].deprecated).toBeUndefined();
+  expect((await project.attempt('generate', '--drop-version', 'v1')).stderr).toContain('no CRD has v1 besides');
 });
 
 test('an edited role is replaced only with --force, and passes --check once its header is deleted', async () => {

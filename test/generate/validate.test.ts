@@ -44,6 +44,20 @@ test('checks moves against the charts on both sides, and warns of an image that 
   expect(stderr).toMatch(/moves: in version .*replicsa/);
 });
 
+test('warns of names that are not filled in, of an output without an object, and of an earlier name', async () => {
+  const project = original.copy();
+  const keys = `  fixedValues: { image: { tag: '{release}' } }
+  expose: { speed: { path: mode, renamedFrom: [mode] } }
+  outputs: { url: { format: '{ip}', from: { ip: { kind: Service, path: spec.clusterIP } } } }
+`;
+  project.edit('watches.yaml', (text) => text + keys);
+  project.write('config/samples/typed.yaml', sample('  mode: fast'));
+  const { stderr } = await project.run('validate');
+  expect(stderr).toContain('fixedValues.image.tag: names in braces are filled in only with substituteNames');
+  expect(stderr).toContain('outputs.url must match one Service, and the release a has none');
+  expect(stderr).toContain('typed.yaml:5: spec.mode is deprecated: It has been renamed to speed.');
+});
+
 test.each(['helm3', 'helm4'])('lists every error with its file and line, under %s', async (helm) => {
   const project = original.copy();
   project.edit('watches.yaml', (text) => `${text}  secretRefs: [password]\n  retires: 2\n`);

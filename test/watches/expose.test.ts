@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';
+import { specWarningsOf } from '../../src/release/spec-warnings.ts';
 import { withNewFields } from '../../src/values/exposed.ts';
 import { forbiddenChangeOf } from '../../src/values/forbidden-changes.ts';
-import { finalValues, watchValuesOf } from '../../src/values/layers.ts';
-import { specSchemaOf } from '../../src/watches/expose.ts';
-import { findFieldErrors } from '../../src/watches/field-errors.ts';
+import { asEarlier, finalValues, watchValuesOf } from '../../src/values/layers.ts';
+import { findFieldErrors, findSpecErrors } from '../../src/watches/field-errors.ts';
 import { loadWatch } from '../support/watch.ts';
 
 const valuesOf = (watch) => watchValuesOf(watch, {});
 const errorsOf = (fields, spec) =>
-  [...findFieldErrors(spec, specSchemaOf(fields))].map(({ path, message }) => `${path.join('.')} ${message}`);
+  [...findSpecErrors(spec, fields)].map(({ path, message }) => `${path.join('.')} ${message}`);
 
 test.each([
   ['expose:', 'expose: expected a map of names to fields'],
@@ -29,6 +29,13 @@ test.each([
   ['expose: {a: {type: quantity, maximum: lots}}', 'maximum: expected a quantity'],
   ['expose: {a: {pattern: "(?=x)"}}', 'expected RE2 syntax'],
   ['expose: {a: {properties: {b: {}}, required: [c]}}', 'c is not among the properties'],
+  ['expose: {a: {path: a, renamedFrom: [b]}, b: {}}', 'expose.a.renamedFrom: b is already a name of a field'],
+  ['expose: {a: {path: a, renamedFrom: [c]}, b: {path: b, renamedFrom: [c]}}', 'c is already a name of a field'],
+  ['expose: {a: {renamedFrom: [b]}}', 'expose.a: expected a path beside renamedFrom'],
+  ['expose: {a: {format: hostname, default: "{name}.org"}}', 'must have the format hostname'],
+  ['expose: {a: {}}\n  columns: [spec.b]', 'columns[0]: b is not an exposed field'],
+  ['expose: {a: {}}\n  columns: [spec.a.b]', 'a.b is not an exposed field'],
+  ['expose: {a: {}}\n  secretRefs: [a]\n  columns: [spec.a]', 'would print a value that secretRefs lists'],
   [
     'expose: {a: {path: auth.password}}\n  secretRefs: [auth.password]',
     'secretRefs[0]: with expose, expected an exposed',
@@ -150,4 +157,51 @@ test.each([
   const { expose } = await loadWatch(`expose: {a: ${field}}`);
   const change = { before, after, chartDefaults: { a: 'chart' }, isNewSpec: true };
   expect(forbiddenChangeOf(expose, change) !== undefined).toBe(isForbidden);
+});
+
+test.each([
+  [{ ram: 1n }, []],
+  [{ memory: 1n, ram: 1 }, []],
+  [{}, ['memory is required']],
+  [{ ram: 'a' }, ['ram must be an integer']],
+  [{ ram: 1n, mem: 2n }, ['mem is an earlier name of ram, and has another value']],
+])('checks a renamed field: case %#', async (spec, errors) => {
+  const { expose } = await loadWatch(
+    'expose: {memory: {path: memory, type: integer, required: true, renamedFrom: [ram, mem]}}',
+  );
+  expect(errorsOf(expose, spec)).toEqual(errors);
+});
+
+test('an earlier name gets the warnings, under that name', async () => {
+  const watch = await loadWatch('expose: {memory: {path: memory, renamedFrom: [ram]}}');
+  const warningsOf = (spec, over) =>
+    specWarningsOf(spec, { watch, over, version: '1.0.0' }).map((each) => each.message);
+  expect(warningsOf({ memory: 'a' }, {})).toEqual([]);
+  expect(warningsOf({ ram: 'a' }, { memory: 'b' })).toEqual([
+    'watches.yaml overrides spec.ram',
+    'spec.ram is deprecated: It has been renamed to memory.',
+  ]);
+});
+
+test.each(['pass', 'password'])('secretRefs: [%s] covers both names of a field, and no name of moves', async (name) => {
+  const watch = await loadWatch(`expose: {password: {path: password, renamedFrom: [pass]}}
+  secretRefs: [${name}]
+  upgrades: [{to: 2.0.0, moves: {password: auth.password}}]`);
+  expect(watch.secretRefs).toEqual([['password'], ['pass']]);
+});
+
+test.each([
+  ['size', 'tier', ['size', 'tier']],
+  ['tier', 'size', ['size']],
+])('a release that a rollout has not reached keeps its presets when %s becomes %s', async (before, after, names) => {
+  const watchWith = async (name, cpu) => {
+    const renamedFrom = name === 'tier' ? '[size]' : '[]';
+    const presets = `{s: {cpu: 1, shared: true}, l: {cpu: ${cpu}}}`;
+    return valuesOf(
+      await loadWatch(`expose: {${name}: {renamedFrom: ${renamedFrom}, default: s, presets: ${presets}}}`),
+    );
+  };
+  const kept = asEarlier(await watchWith(before, 8), await watchWith(after, 9), '1.0.0');
+  for (const name of names)
+    expect(finalValues(kept, { fields: { [name]: 'l' }, layers: [] }, '1.0.0')).toEqual({ cpu: 8n });
 });

@@ -150,6 +150,7 @@ const STAGED = {
   defaultValues: '{ a: 1 }',
   fixedValues: '{ a: 1 }',
   overrideValues: undefined,
+  substituteNames: 'true',
   expose: '{ a: { type: string } }',
   secretRefs: '[a]',
   generatedValues: '[a]',
@@ -163,7 +164,7 @@ const NOT_STAGED =
   `group version kind selector releaseName releaseNamespace serviceAccountName allowNamespaces dryRunOption
   chartPollPeriod chartCredentials verify allowValuesFrom reconcilePeriod watchDependentResources timeout retries
   rollbackOnFailure rollbackOnUnhealthy maxHistory dataProtection protectedKinds deletionPolicy rotatingSecrets recreate
-  serverSideApply crds health drift statusManifest rollout test operations outputs`.split(/\s+/);
+  serverSideApply crds health drift statusManifest rollout test operations outputs columns`.split(/\s+/);
 
 test('every key of a watch is classed as staged or not, and a staged one makes a new watch revision', async () => {
   expect([...Object.keys(STAGED), ...NOT_STAGED].sort()).toEqual(Object.keys(watchSchema.shape).sort());

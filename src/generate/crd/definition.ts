@@ -6,7 +6,8 @@ import { merge } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { pluralOf } from '../names.ts';
 import { findBreakingChanges } from './breaking-changes.ts';
-import { changeRulesOf, exposedSpecSchema, STATUS_READ_BY_RULES, withRules } from './exposed.ts';
+import { printerColumnsOf } from './columns.ts';
+import { changeRulesOf, exposedSpecSchema, renameRulesOf, STATUS_READ_BY_RULES, withRules } from './exposed.ts';
 import { keepingStoredFields } from './stored-fields.ts';
 import { goJsonSize, toStructuralSchema, type StructuralSchema, type ValidationRule } from './structural.ts';
 import { constraintsOfValues } from './chart-constraints.ts';
@@ -17,6 +18,9 @@ import { constraintsOfValues } from './chart-constraints.ts';
  */
 const MAX_SPEC_BYTES = 245_000;
 
+/** The API server refuses a longer `deprecationWarning`. */
+const MAX_WARNING_LENGTH = 256;
+
 /** The fields of a CustomResourceDefinition that the generators read. */
 export interface Crd {
   apiVersion: string;
@@ -26,7 +30,7 @@ export interface Crd {
     group: string;
     names: { kind: string; plural: string; listKind?: string; singular?: string };
     scope: string;
-    versions: { name: string; schema?: { openAPIV3Schema?: StructuralSchema } }[];
+    versions: { name: string; deprecated?: boolean; schema?: { openAPIV3Schema?: StructuralSchema } }[];
   };
 }
 
@@ -44,7 +48,12 @@ export interface BuiltCrd {
  * Builds the CRD of a watch from its chart. The names and versions of the previous CRD are kept, because clusters may
  * already store resources under them. Without `prune`, so is room for the fields that they may have stored.
  */
-export function buildCrd(watch: Watch, chart: ChartContents, previous?: Crd, { prune = false } = {}): BuiltCrd {
+export function buildCrd(
+  watch: Watch,
+  chart: ChartContents,
+  previous?: Crd,
+  { prune, dropVersion }: { prune?: boolean; dropVersion?: string } = {},
+): BuiltCrd {
   const { group, kind } = watch;
   const names = previous?.spec.names ?? {
     kind,
@@ -52,7 +61,8 @@ export function buildCrd(watch: Watch, chart: ChartContents, previous?: Crd, { p
     plural: pluralOf(kind),
     singular: kind.toLowerCase(),
   };
-  const versionNames = [...new Set([...(previous?.spec.versions ?? []).map(({ name }) => name), watch.version])];
+  const keptVersions = (previous?.spec.versions ?? []).filter(({ name }) => name !== dropVersion);
+  const versionNames = [...new Set([...keptVersions.map(({ name }) => name), watch.version])];
   const previousSpecs = (previous?.spec.versions ?? []).map(
     (version): StructuralSchema => version.schema?.openAPIV3Schema?.properties?.spec ?? { type: 'object' },
   );
@@ -70,12 +80,20 @@ export function buildCrd(watch: Watch, chart: ChartContents, previous?: Crd, { p
     );
   }
   const scope = watch.releaseNamespace ? 'Cluster' : 'Namespaced';
-  const versions = versionNames.map((name) => ({
+  const versions = versionNames.map((name, index) => ({
     name,
     served: true,
     storage: name === watch.version,
+    // A new version is added at the end, so those before the watch's are the earlier ones.
+    ...(index < versionNames.indexOf(watch.version) && {
+      deprecated: true,
+      deprecationWarning: `${group}/${name} ${kind} is deprecated; use ${group}/${watch.version}`.slice(
+        0,
+        MAX_WARNING_LENGTH,
+      ),
+    }),
     subresources: { status: {} },
-    additionalPrinterColumns: PRINTER_COLUMNS,
+    additionalPrinterColumns: printerColumnsOf(watch),
     schema: { openAPIV3Schema: resourceSchema(chart, schema, rules) },
   }));
   const breakingChanges = previousSpecs.flatMap((spec) => [...findBreakingChanges(spec, schema)]);
@@ -112,18 +130,9 @@ function specOfFields(watch: Watch, chart: ChartContents, previousSpecs: Structu
     closed,
   );
   const defaults = merge(chart.values, defaultValues);
-  const rules = changeRulesOf(expose, { spec: schema, defaults });
+  const rules = [...changeRulesOf(expose, { spec: schema, defaults }), ...renameRulesOf(expose, schema)];
   return { schema, keptFields, rules };
 }
-
-const PRINTER_COLUMNS = [
-  { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
-  { name: 'Available', type: 'string', jsonPath: '.status.conditions[?(@.type=="Available")].status' },
-  { name: 'Reason', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
-  { name: 'Chart Version', type: 'string', jsonPath: '.status.deployedRelease.chartVersion' },
-  { name: 'Revision', type: 'integer', jsonPath: '.status.deployedRelease.revision' },
-  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-];
 
 function resourceSchema(
   { metadata }: ChartContents,
@@ -133,7 +142,7 @@ function resourceSchema(
   return {
     description: `A Helm release of the ${metadata.name} chart.`,
     type: 'object',
-    required: spec.required && ['spec'],
+    required: (spec.required ?? spec.allOf?.find(({ anyOf }) => anyOf)) && ['spec'],
     properties: {
       apiVersion: { type: 'string' },
       kind: { type: 'string' },

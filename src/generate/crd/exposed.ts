@@ -1,6 +1,13 @@
 // The schema of a spec that holds the fields of a watch's `expose`.
 import { canonicalJson, parseJson, stringifyJson, valueAt, type Json, type JsonObject } from '../../formats/json.ts';
-import { specSchemaOf, type ExposedField, type ExposedFields, type FieldSchema } from '../../watches/expose.ts';
+import {
+  deprecationOf,
+  namesOfField,
+  specSchemaOf,
+  type ExposedField,
+  type ExposedFields,
+  type FieldSchema,
+} from '../../watches/expose.ts';
 import { findFieldErrors, TEXT_RULES } from '../../watches/field-errors.ts';
 import { REFERENCE_HINT } from './chart-constraints.ts';
 import type { Scalar } from './constraints.ts';
@@ -14,8 +21,8 @@ const MAX_COUNT = 786_000;
 const MAX_LITERAL_LENGTH = 1000;
 /**
  * The API server refuses a CRD whose CEL rules have an estimated cost of more than 100 million. These are its estimates
- * in thousands, rounded up: for the rules of one text, for one bound of a quantity, and for `immutable` or `growOnly`.
- * The last two allow for an API server that ignores the `maxLength` of an int-or-string.
+ * in thousands, rounded up: for the rules of one text, for one bound of a quantity, and for `immutable`, `growOnly` or
+ * an earlier name. The last two allow for an API server that ignores the `maxLength` of an int-or-string.
  */
 const COST = { limit: 100_000, text: 3800, bound: 330, change: 660 };
 const CEL_KEYWORDS =
@@ -32,24 +39,34 @@ const NO_CEL: CelUse = { texts: false, bounds: false };
 /** A closed schema. It has no `default`, because the API server would store that in each resource. */
 export function exposedSpecSchema(fields: ExposedFields, secretRefs: string[][]): StructuralSchema {
   const schema = specSchemaOf(fields);
-  const described = Object.entries(fields).map(([name, field]): [string, FieldSchema] => [
-    name,
-    { ...field.schema, description: describeField(field) },
-  ]);
-  return toStructural({ ...schema, properties: Object.fromEntries(described) }, secretRefs, affordableCelOf(fields));
+  const described = Object.entries(fields).flatMap(([name, field]) =>
+    namesOfField(name, field).map((each): [string, FieldSchema] => [
+      each,
+      { ...field.schema, description: describeField({ ...field, deprecated: deprecationOf(each, name, field) }) },
+    ]),
+  );
+  // Unlike a rule in CEL, this also sees a field that has no type.
+  const oneName = Object.entries(fields)
+    .filter(([, { required, renamedFrom }]) => required && renamedFrom)
+    .map(([name, field]) => ({ anyOf: namesOfField(name, field).map((each) => ({ required: [each] })) }));
+  return {
+    ...toStructural({ ...schema, properties: Object.fromEntries(described) }, secretRefs, affordableCelOf(fields)),
+    ...(oneName.length > 0 && { allOf: oneName }),
+  };
 }
 
-/** The rules for changes always fit, because their number is limited by that of the fields. */
+/** The rules for changes and earlier names always fit, because their number is limited by that of the fields. */
 function affordableCelOf(fields: ExposedFields): CelUse {
   const leavesOf = (schema: FieldSchema): FieldSchema[] =>
     schema.properties ? Object.values(schema.properties).flatMap(leavesOf) : [schema];
   const leaves = leavesOf(specSchemaOf(fields));
   const changes = Object.values(fields).filter(({ immutable, growOnly }) => immutable || growOnly);
+  const earlierNames = Object.values(fields).flatMap(({ renamedFrom = [] }) => renamedFrom);
   const bounds = leaves
     .filter(({ type }) => type === 'quantity')
     .flatMap(({ minimum, maximum }) => [minimum ?? [], maximum ?? []].flat());
   const texts = leaves.filter((leaf) => leaf.type === 'string' && !leaf.enum);
-  const left = COST.limit - changes.length * COST.change - bounds.length * COST.bound;
+  const left = COST.limit - (changes.length + earlierNames.length) * COST.change - bounds.length * COST.bound;
   return { bounds: left >= 0, texts: left >= texts.length * COST.text };
 }
 
@@ -172,8 +189,11 @@ interface ChangeRuleOptions {
  */
 export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions): ValidationRule[] {
   return Object.entries(fields).flatMap(([name, field]) => {
-    if (!isVisibleToCel(options.spec.properties?.[name] ?? {}) || !(field.immutable || field.growOnly)) return [];
-    const [next, old] = ['self', 'oldSelf'].map((root) => accessOf(root, name, field)) as [Access, Access];
+    if (!isComparable(name, field, options.spec) || !(field.immutable || field.growOnly)) return [];
+    const [next, old] = ['self', 'oldSelf'].map((root) => accessOf(root, namesOfField(name, field), field)) as [
+      Access,
+      Access,
+    ];
     const compare = (left: string, right: string): string => {
       const operator = field.immutable ? '==' : '>=';
       return field.schema.type === 'quantity'
@@ -194,6 +214,28 @@ export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions)
   });
 }
 
+/** The rules by which a resource that gives several names of a field must give them one value. */
+export function renameRulesOf(fields: ExposedFields, spec: StructuralSchema): ValidationRule[] {
+  return Object.entries(fields).flatMap(([name, field]) => {
+    const names = isComparable(name, field, spec) ? namesOfField(name, field) : [];
+    return names.slice(1).map((earlier, index) => {
+      // The operator compares quantities as they are written.
+      const [old, newer] = [accessOf('self', [earlier]), accessOf('self', names.slice(0, index + 1))];
+      return {
+        rule: `!(${old.has} && ${newer.has}) || ${old.value} == ${newer.value}`,
+        message: `is an earlier name of ${name}, and has another value`,
+        fieldPath: `.spec.${earlier}`,
+      };
+    });
+  });
+}
+
+/** CEL gives the objects under each name a type of their own, so only the operator compares a renamed list or map. */
+function isComparable(name: string, field: ExposedField, spec: StructuralSchema): boolean {
+  if (field.renamedFrom && ['array', 'object'].includes(field.schema.type)) return false;
+  return namesOfField(name, field).every((each) => isVisibleToCel(spec.properties?.[each] ?? {}));
+}
+
 /** CEL cannot see a field that has no type, or a list or map of such values. */
 function isVisibleToCel(schema: StructuralSchema): boolean {
   const inner = schema.items ?? schema.additionalProperties;
@@ -205,10 +247,18 @@ interface Access {
   value: string;
 }
 
-function accessOf(root: string, name: string, { schema }: ExposedField): Access {
-  const escaped = CEL_KEYWORDS.test(name) ? `__${name}__` : name.replaceAll('__', '__underscores__');
-  const path = `${root}.spec.${escaped.replaceAll('-', '__dash__')}`;
-  return { has: `has(${root}.spec) && has(${path})`, value: schema.type === 'quantity' ? asQuantity(path) : path };
+/** The first of the names that a spec has. With `field`, a quantity is read as one. */
+function accessOf(root: string, names: string[], field?: ExposedField): Access {
+  const paths = names.map((name) => {
+    const escaped = CEL_KEYWORDS.test(name) ? `__${name}__` : name.replaceAll('__', '__underscores__');
+    return `${root}.spec.${escaped.replaceAll('-', '__dash__')}`;
+  });
+  const values = paths.map((path) => (field?.schema.type === 'quantity' ? asQuantity(path) : path));
+  const hasAny = paths.map((path) => `has(${path})`).join(' || ');
+  return {
+    has: `has(${root}.spec) && ${paths.length > 1 ? `(${hasAny})` : hasAny}`,
+    value: values.reduceRight((otherwise, value, index) => `(has(${paths[index]}) ? ${value} : ${otherwise})`),
+  };
 }
 
 /** What an absent field stands for, in CEL. Undefined if that is unknown, or cannot be written in a rule. */

@@ -41,10 +41,11 @@ export function buildRunCrd(watch: Watch, resourceCrd: Crd): object {
       group: watch.group,
       names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase() },
       scope: resourceCrd.spec.scope,
-      versions: resourceCrd.spec.versions.map(({ name }) => ({
+      versions: resourceCrd.spec.versions.map(({ name, deprecated }) => ({
         name,
         served: true,
         storage: name === watch.version,
+        deprecated,
         subresources: { status: {} },
         additionalPrinterColumns: PRINTER_COLUMNS,
         schema: { openAPIV3Schema },

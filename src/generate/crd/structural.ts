@@ -12,7 +12,7 @@ export interface StructuralSchema {
   required?: string[];
   items?: StructuralSchema;
   enum?: Scalar[];
-  allOf?: { enum?: Scalar[] }[];
+  allOf?: { enum?: Scalar[]; anyOf?: { required: string[] }[] }[];
   pattern?: string;
   minimum?: number;
   maximum?: number;

@@ -33,6 +33,8 @@ export function userRole({ watch, plural }: WatchedChart, baseName: string, acce
     rule(watch.group, each, access === 'editor' ? MANAGE : READ),
     rule(watch.group, `${each}/status`, ['get']),
   ]);
+  // Warnings about a spec appear only as events. RBAC cannot limit these to the events of one kind.
+  if (access === 'editor') rules.push(rule('', 'events', READ));
   return role('ClusterRole', `${toDnsLabel(baseName)}-${access}-role`, rules);
 }
 

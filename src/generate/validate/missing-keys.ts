@@ -3,20 +3,22 @@ import type { ObjectRef } from '../../api/status.ts';
 import { hasData } from '../../data/retained.ts';
 import { valueAt } from '../../formats/json.ts';
 import { clusterObjectsIn } from '../../guard/namespaces.ts';
-import { releaseNameOf } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { among, describe } from '../../objects/manifest.ts';
+import { SAMPLE_NAMES } from '../../watches/placeholders.ts';
 import type { ChartLoader } from '../chart-loader.ts';
-import { entryTextOf, findDrawnValues, renderOrNone, type Release } from '../drawn-values.ts';
+import { entryTextOf, findDrawnValues, renderOrNone } from '../drawn-values.ts';
 import type { Api } from '../project/project.ts';
 import { builtInKind } from '../rbac/kinds.ts';
+import { sampleNamesOf, type ValuesBuilder } from '../render.ts';
 
-type Context = Api & { valuesFor: (spec: unknown) => Release['values']; kubeVersion?: string };
+type Context = Api & { valuesFor: ValuesBuilder; kubeVersion?: string };
 
 export async function missingKeyWarnings(loader: ChartLoader, sample: KubeObject, context: Context): Promise<string[]> {
   const { watch, valuesFor, kubeVersion } = context;
-  const name = releaseNameOf(sample.metadata.name, watch.releaseName);
-  const release = { release: name, values: valuesFor(sample.spec), kubeVersion };
+  const names = sampleNamesOf(sample.metadata.name, watch);
+  const name = names.release;
+  const release = { release: name, values: valuesFor(sample.spec, names), kubeVersion };
   const first = await renderOrNone(loader, context, release);
   const warnings: string[] = [];
 
@@ -33,7 +35,10 @@ export async function missingKeyWarnings(loader: ChartLoader, sample: KubeObject
   }
 
   if (watch.releaseNamespace || watch.allowNamespaces.includes('*')) return warnings;
-  const ofWatch = await renderOrNone(loader, context, { ...release, values: valuesFor({}) });
+  const ofWatch = await renderOrNone(loader, context, {
+    ...release,
+    values: valuesFor({}, { ...SAMPLE_NAMES, namespace: names.namespace }),
+  });
   // `render` names the namespace after the release.
   const allowed = [
     name,

@@ -1,19 +1,18 @@
 import { OBJECT_NAME } from '../../api/references.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { isJsonObject, toDottedPath, valueAt, type Json, type JsonObject, type JsonPath } from '../../formats/json.ts';
-import { releaseNameOf } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { isFieldOf } from '../../objects/outputs.ts';
 import { withoutNullFields } from '../../values/exposed-check.ts';
 import { replaceReferences } from '../../values/references.ts';
-import { specSchemaOf } from '../../watches/expose.ts';
-import { findFieldErrors, type FieldError, type Schema } from '../../watches/field-errors.ts';
+import { findFieldErrors, findSpecErrors, type FieldError, type Schema } from '../../watches/field-errors.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { REPLICA_COUNT_PATTERN } from '../crd/chart-constraints.ts';
 import type { StructuralSchema } from '../crd/structural.ts';
 import { lineInValues, type Manifest } from '../project/manifests.ts';
 import type { Api } from '../project/project.ts';
-import { REFERENCE_PLACEHOLDER, render } from '../render.ts';
+import { REFERENCE_PLACEHOLDER, render, sampleNamesOf, type ValuesBuilder } from '../render.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { parseSchemaErrors, type SchemaError } from './schema-errors.ts';
 
@@ -25,7 +24,7 @@ interface SampleContext extends Api {
   /** The kind's CRD, if the user maintains it. */
   ownCrd?: KubeObject;
   /** Turns a spec into the values that the operator would pass to helm. */
-  valuesFor: (spec: unknown) => JsonObject;
+  valuesFor: ValuesBuilder;
   /** The chart's location as error messages show it. */
   chartFolder: string;
   kubeVersion?: string;
@@ -60,10 +59,11 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
   try {
     const fieldErrors = exposedFieldErrors(object.spec, context.watch);
     if (fieldErrors.length > 0) return fieldErrors.map(describe);
-    values = context.valuesFor(object.spec);
-    await render(loader.helm, {
+    const names = sampleNamesOf(name, context.watch);
+    values = context.valuesFor(object.spec, names);
+    const objects = await render(loader.helm, {
       archive: context.chart.archive,
-      release: releaseNameOf(name, context.watch.releaseName),
+      release: names.release,
       values,
       kubeVersion: context.kubeVersion,
       postRender: context.watch.postRender,
@@ -72,6 +72,7 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
         if (message) context.warn(at([], message));
       },
     });
+    for (const message of outputWarnings(context.watch, objects, names.release)) context.warn(at([], message));
     return [];
   } catch (error) {
     const located = parseSchemaErrors(messageOf(error), context.chart.metadata.name)
@@ -84,6 +85,23 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
       );
     return located ?? [at(['spec'], messageOf(error).replace(/\s*\n\s*/g, ' '))];
   }
+}
+
+/** The operator leaves out an output that matches no object, or several, and says nothing. */
+function outputWarnings({ outputs }: Watch, objects: KubeObject[], release: string): string[] {
+  const refs = objects
+    .filter(({ metadata }) => !metadata.annotations?.['helm.sh/hook'])
+    .map(({ kind, metadata: { name } }) => ({ kind, name }));
+  return Object.entries(outputs).flatMap(([key, output]) =>
+    ('format' in output ? Object.values(output.from ?? {}) : [output]).flatMap((field) => {
+      const namesFor = (name?: string): string[] =>
+        refs.filter((ref) => isFieldOf({ ...field, name }, ref, release)).map((ref) => ref.name);
+      const found = namesFor().join(', ') || 'none';
+      return namesFor(field.name).length === 1
+        ? []
+        : `outputs.${key} must match one ${field.kind}, and the release ${release} has ${found}`;
+    }),
+  );
 }
 
 /** Rules in CEL are not checked. */
@@ -118,7 +136,7 @@ function exposedFieldErrors(spec: unknown, { expose, secretRefs }: Watch): Field
   if (!expose) return [];
   const given = isJsonObject(spec) ? withoutNullFields(spec) : {};
   const resource = { spec: replaceReferences(given, secretRefs, () => REFERENCE_PLACEHOLDER) };
-  const errors = findFieldErrors(resource.spec, specSchemaOf(expose), ['spec']);
+  const errors = findSpecErrors(resource.spec, expose, ['spec']);
   return [...errors].filter(({ path }) => valueAt(resource, path) !== REFERENCE_PLACEHOLDER);
 }
 

@@ -7,7 +7,6 @@ import { runKindOf } from '../../api/runs.ts';
 import { knownKeysOf, withWatchUses } from '../../charts/known-keys.ts';
 import { messageOf } from '../../formats/errors.ts';
 import { valueAt } from '../../formats/json.ts';
-import { releaseNameOf } from '../../helm/release-name.ts';
 import { groupOf, type KubeObject } from '../../kube/object.ts';
 import { specWarningsOf } from '../../release/spec-warnings.ts';
 import { watchValuesOf } from '../../values/layers.ts';
@@ -24,7 +23,7 @@ import { isAsGenerated } from '../project/generated-file.ts';
 import { isOfKind, readManifests, type Manifest } from '../project/manifests.ts';
 import { watchesFileIn, type Api } from '../project/project.ts';
 import { checkIsRemote, isRemoteProject } from '../project/remote.ts';
-import { createValuesBuilder } from '../render.ts';
+import { createValuesBuilder, sampleNamesOf } from '../render.ts';
 import { missingTemplateWarnings } from '../step-templates.ts';
 import { missingKeyWarnings } from './missing-keys.ts';
 import { checkMoves } from './moves.ts';
@@ -93,8 +92,9 @@ export async function validate(
       }
       if (watch.operations.length === 0) continue;
       const first = samples.manifests.find((manifest) => isOfKind(manifest, watch))?.object;
-      const release = releaseNameOf(first?.metadata.name ?? 'sample', watch.releaseName);
-      const steps = await checkSteps(loader, context, { release, values: context.valuesFor(first?.spec), kubeVersion });
+      const names = sampleNamesOf(first?.metadata.name ?? 'sample', watch);
+      const values = context.valuesFor(first?.spec, names);
+      const steps = await checkSteps(loader, context, { release: names.release, values, kubeVersion });
       errors.push(...steps.errors);
       warnings.push(...steps.warnings);
     } catch (error) {

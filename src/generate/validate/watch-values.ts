@@ -1,6 +1,7 @@
 import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../../charts/known-keys.ts';
-import { isJsonObject, toDottedPath, valuesWith, type JsonObject } from '../../formats/json.ts';
+import { isJsonObject, leavesOf, toDottedPath, valuesWith, type JsonObject } from '../../formats/json.ts';
 import { moveValues } from '../../watches/moves.ts';
+import { SAMPLE_NAMES, substitute } from '../../watches/placeholders.ts';
 import type { Watch } from '../../watches/watch.ts';
 
 /** Checks the chart values that a watch names. Each message starts with the key of the watch that it is about. */
@@ -28,11 +29,21 @@ export function checkWatchValues(
       .map((message) => `${message}. It works only if a template passes it on`),
     ...unknownIn('defaultValues', watch.defaultValues),
     ...unknownIn('fixedValues', watch.fixedValues),
+    ...unfilledNameWarnings(watch),
     ...emptyMapsIn(watch.fixedValues).map(
       (path) => `fixedValues: ${toDottedPath(path)}: {} fixes nothing, because maps are merged. Give its keys, or null`,
     ),
   ];
   return { errors, warnings };
+}
+
+function unfilledNameWarnings({ substituteNames, defaultValues, fixedValues, expose = {} }: Watch): string[] {
+  const fields = Object.entries(expose).map(
+    ([name, { default: fallback = null, presets = {} }]) => [name, { default: fallback, presets }] as const,
+  );
+  return leavesOf(substituteNames ? {} : { defaultValues, fixedValues, expose: Object.fromEntries(fields) })
+    .filter(([, value]) => typeof value === 'string' && substitute(value, SAMPLE_NAMES) !== value)
+    .map(([path]) => `${toDottedPath(path)}: names in braces are filled in only with substituteNames: true`);
 }
 
 function emptyMapsIn(values: JsonObject): string[][] {
