@@ -1,8 +1,10 @@
 import { writeFile } from 'node:fs/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { projectFolder } from '../support/generated-project.ts';
 import { diffOf, generatedProject } from '../support/offered-project.ts';
 import { configMap, project } from '../support/project.ts';
-import { eventually, until } from '../support/tools.ts';
+import { eventually, tools, until } from '../support/tools.ts';
 
 const EXPOSE = {
   size: {
@@ -274,6 +276,16 @@ test.concurrent("a resource's name opens no namespace to its release", async () 
   await fixture.start();
   const other = await fixture.cluster.namespace();
   await (await fixture.apply(other)).shows('Ready', 'ChangeRefused', /allowNamespaces/);
+});
+
+test.concurrent("import leaves out a field whose default has the release's names in it", async () => {
+  const greeting = { default: '{name}.{release}' };
+  const fixture = await project({ App: { substituteNames: true, releaseName: '{name}-app', expose: { greeting } } });
+  await fixture.helm(['install', 'old-app', fixture.chart, '--set', 'greeting=old.old-app']);
+  const flags = ['--namespace', fixture.namespace, '--kubeconfig', fixture.cluster.kubeconfig];
+  const { stdout } = await projectFolder(fixture.folder).run('import', ...flags, '--helm-binary', tools.helm3);
+  expect(parse(stdout)).toMatchObject({ metadata: { name: 'old' } });
+  expect(parse(stdout).spec).toEqual({});
 });
 
 test.concurrent('removing expose resets no value', async () => {

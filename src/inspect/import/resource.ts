@@ -10,6 +10,7 @@ import { pathOf, SECRETS, type KubeObject } from '../../kube/object.ts';
 import { belongsTo, otherReleaseOf } from '../../objects/owner-references.ts';
 import { valueDifferencesOf, type ValueDifference } from '../../release/differences.ts';
 import { movedFields } from '../../release/field-changes.ts';
+import { withNames } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { DiffContext } from '../diff/context.ts';
 import { dryRunApply } from '../diff/dry-run-apply.ts';
@@ -40,7 +41,9 @@ export async function importedResourceOf(
     throw new Error(`Its chart is that of ${fitting.map(({ kind }) => kind).join(' and ')}. Choose with --kind`);
   if (!watch) throw new Error(`No resource can have its name under the releaseName ${watches[0]?.releaseName}`);
   const loaded = await context.project.load(watch);
-  const { api, values } = loaded;
+  const { api } = loaded;
+  const resourceName = resourceNameOf(release, watch) as string;
+  const values = withNames(loaded.values, { name: resourceName, namespace: release.namespace, release: release.name });
   if (!api.namespaced && watch.releaseNamespace !== release.namespace)
     throw new Error(`The releases of ${watch.kind} are in its releaseNamespace, ${watch.releaseNamespace}`);
   const labels = watch.selector.matchLabels;
@@ -70,7 +73,7 @@ export async function importedResourceOf(
 
   const annotations = { 'chartwright.io/adopt': 'true', 'chartwright.io/chart-version': version };
   const namespace = api.namespaced ? release.namespace : undefined;
-  const metadata = { name: resourceNameOf(release, watch) as string, namespace, labels, annotations };
+  const metadata = { name: resourceName, namespace, labels, annotations };
   const resource = { apiVersion: apiVersionOf(watch), kind: watch.kind, metadata, spec };
   const { live, pruned } = await dryRunApply(resource, api, context.client).catch((error: unknown) => {
     throw new Error(`The API server would refuse its resource: ${messageOf(error)}`);
