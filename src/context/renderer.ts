@@ -99,7 +99,12 @@ export class Renderer {
     const access = new GuardedAccess({ scope });
     // A tenant chooses the resource's name, which must not make a namespace the chart's own.
     const names = { ...SAMPLE_NAMES, namespace: scope.release.namespace };
-    const values = finalValues(payload.watchValues, { names, layers: [] }, payload.chart.version);
+    const { earlierValues, values: newest } = this.observation.watchInputs;
+    const values = finalValues(
+      earlierValues(payload.watchValues.digest) ?? newest,
+      { names, layers: [] },
+      payload.chart.version,
+    );
     // A chart that cannot be rendered without a resource's values shows no namespace to be its own.
     const record = await this.preview({ ...renderOptionsOf(payload), values }, access).catch((error: unknown) => {
       if (!(error instanceof HelmError) || causeOf({ message: error.message }) === 'outside') throw error;

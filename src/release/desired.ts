@@ -3,7 +3,7 @@ import type { Chart, ChartLookup } from '../charts/chart.ts';
 import { digestOf, type JsonObject } from '../formats/json.ts';
 import type { RenderOptions } from '../helm/commands.ts';
 import type { Inputs, Revision } from '../helm/revision.ts';
-import { asEarlier, finalValues, type WatchValues } from '../values/layers.ts';
+import { asEarlier, finalValues, withNames, type WatchValues } from '../values/layers.ts';
 import type { OwnValues } from '../values/own-values.ts';
 import { MoveConflict } from '../watches/moves.ts';
 import type { PostRender } from '../watches/patches.ts';
@@ -35,7 +35,7 @@ export interface Payload {
   chart: Chart;
   values: JsonObject;
   postRender?: PostRender;
-  /** The watch's share of `values`, which during a rollout may be an earlier one. */
+  /** The watch's share of `values`, with this resource's names in it. During a rollout it may be an earlier one. */
   watchValues: WatchValues;
 }
 
@@ -83,7 +83,7 @@ export function desiredOf(
   };
   return {
     inputs,
-    payload: chart && { chart, values, postRender, watchValues },
+    payload: chart && { chart, values, postRender, watchValues: withNames(watchValues, own.names) },
     wait: wait ?? (inputs.values === current?.values ? undefined : missingFiles),
   };
 }

@@ -3,7 +3,7 @@ import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import { withNewestNames } from '../values/exposed.ts';
 import { forbiddenChangeOf } from '../values/forbidden-changes.ts';
-import { withNames, type WatchValues } from '../values/layers.ts';
+import type { WatchValues } from '../values/layers.ts';
 import type { ExposedField } from '../watches/expose.ts';
 import { movePath, moveValues } from '../watches/moves.ts';
 import type { Payload } from './desired.ts';
@@ -35,13 +35,12 @@ export function fieldRefusalOf(observation: Observation, record: ReleaseRecord):
     watch,
     history,
     desired,
-    own,
     watchInputs: { earlierValues },
   } = observation;
   if (isExposeRemoved(observation)) return droppedValuesRefusalOf(observation, record);
   const { chart, watchValues } = desired.payload as Payload;
   const { inputs } = lastGoodOf(history) ?? {};
-  const now = movedFields(withNames(watchValues, own?.names), chart.version);
+  const now = movedFields(watchValues, chart.version);
   const deployed = movedFields(earlierValues(inputs?.watchValues ?? '') ?? watchValues, record.chart.metadata.version);
   const earlier = withNewestNames(deployed, now);
   const fields = Object.entries(watch.expose ?? {}).map(([name, field]): [string, ExposedField] => [
