@@ -61,7 +61,10 @@ export async function runPostRendered(
     const output = await helm.run({
       ...withFlags(run, flags),
       environment: { ...run.environment, ...environment },
-      onSpawn: (process) => run.onSpawn?.((seen.process = process)),
+      onSpawn(process) {
+        seen.process = process;
+        run.onSpawn?.(process);
+      },
       // The socket stays open until helm is gone, since helm would take its end for an empty manifest.
       onSocket: (socket) => void answer(socket).catch((error: Error) => seen.process?.stop(error)),
     });
