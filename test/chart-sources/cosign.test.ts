@@ -1,13 +1,11 @@
 import { generateKeyPairSync } from 'node:crypto';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { registryMissing, startRegistry } from '../support/registry.ts';
+import { INDEX, MANIFEST, registryMissing, startRegistry } from '../support/registry.ts';
 import { serve } from '../support/repository.ts';
 import { cosignKey } from '../support/signing.ts';
 import { chartFolder, chartYaml, loaded, makeLibrary, soon } from './library.ts';
 
 const verify = { provider: 'cosign', secret: 'keys' };
-const MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
-const INDEX = 'application/vnd.oci.image.index.v1+json';
 const PEM = {
   privateKeyEncoding: { type: 'pkcs8', format: 'pem' },
   publicKeyEncoding: { type: 'spki', format: 'pem' },
@@ -32,6 +30,9 @@ describe.skipIf(registryMissing)('a watch that verifies cosign signatures', () =
       async publish(version) {
         const digest = await registry.publish(folder, { version });
         return { digest, image: `${registry.host}/charts/${name}@${digest}` };
+      },
+      async publishIndex(tag, digests) {
+        return `${registry.host}/charts/${name}@${await registry.publishIndex(name, tag, digests)}`;
       },
       async copyManifest(from, to) {
         const response = await read(from);
@@ -118,6 +119,48 @@ describe.skipIf(registryMissing)('a watch that verifies cosign signatures', () =
     expect(await newest(chart.open({ keys }))).toMatchObject({ state: 'ready' });
   });
 
+  test('takes a chart in an index once the index is signed', async () => {
+    const chart = newChart();
+    const index = await chart.publishIndex('1.0.0', [(await chart.publish('1.0.0')).digest]);
+    const feed = await chart.open();
+    expect((await newest(feed)).message).toContain('it has no cosign signature');
+    await trusted.sign(index);
+    await soon(() => feed.choose().state === 'ready');
+    feed.stop();
+  });
+
+  /** Passes requests on to the registry, unless `intercept` has answered. Resolves with its host. */
+  async function gateway(intercept) {
+    const { port } = await serve(async ({ url, method, headers: { accept = '*/*' } }, response) => {
+      if (intercept(url, response)) return;
+      const answer = await fetch(`http://${registry.host}${url}`, { method, headers: { accept } });
+      response
+        .writeHead(answer.status, Object.fromEntries(answer.headers))
+        .end(Buffer.from(await answer.arrayBuffer()));
+    });
+    return `127.0.0.1:${port}`;
+  }
+
+  test('searches on after a refused request, and does not take a refusal for a missing signature', async () => {
+    const chart = newChart();
+    const [older, { digest, image }] = [await chart.publish('0.9.0'), await chart.publish('1.0.0')];
+    await trusted.sign(older.image);
+    await trusted.attest(image);
+    const [attestation] = (await (await chart.read(tagOf(digest))).json()).manifests;
+    await trusted.sign(image);
+    async function choiceWith(refusals) {
+      const host = await gateway((url, response) => {
+        const [, status] = Object.entries(refusals).find(([end]) => url.endsWith(end)) ?? [];
+        return status && response.writeHead(status).end();
+      });
+      const feed = await chart.open({ host });
+      return newest(feed).finally(() => feed.stop());
+    }
+    const refusals = { '.sig': 403, [`referrers/${digest}`]: 429, [attestation.digest]: 403 };
+    expect(await choiceWith(refusals)).toMatchObject({ chart: { version: '1.0.0' } });
+    expect((await choiceWith({ [tagOf(digest)]: 429 })).message).toContain('answered 429');
+  });
+
   test('follows the pages of the referrers API, and gives up on a list without end', async () => {
     const chart = newChart();
     const { digest, image } = await chart.publish('1.0.0');
@@ -125,19 +168,14 @@ describe.skipIf(registryMissing)('a watch that verifies cosign signatures', () =
     const index = await (await chart.read(tagOf(digest))).text();
     // Debian's registry has no referrers API. This adds it, and hides the tag that stands in for it.
     let lastPage = 2;
-    const front = await serve(async ({ url, method, headers: { accept = '*/*' } }, response) => {
+    const host = await gateway((url, response) => {
       if (url.endsWith(tagOf(digest))) return response.writeHead(404).end();
       if (url.includes('/referrers/')) {
         const page = Number(/page=(\d+)/.exec(url)?.[1] ?? 1);
         if (page === lastPage) return response.end(index);
         return response.writeHead(200, { link: `<?page=${page + 1}>; rel="next"` }).end('{"manifests":[]}');
       }
-      const answer = await fetch(`http://${registry.host}${url}`, { method, headers: { accept } });
-      response
-        .writeHead(answer.status, Object.fromEntries(answer.headers))
-        .end(Buffer.from(await answer.arrayBuffer()));
     });
-    const host = `127.0.0.1:${front.port}`;
     expect(await newest(chart.open({ host }))).toMatchObject({ state: 'ready' });
     lastPage = Infinity;
     const feed = await chart.open({ host });

@@ -6,8 +6,8 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { selfSignedCertificate } from '../../src/manager/metrics/self-signed.ts';
 import { REGISTRY_LOGIN, registryMissing, startRegistry } from '../support/registry.ts';
 import { basic, packChart, serve, writeFiles } from '../support/repository.ts';
-import { tempFolder } from '../support/tools.ts';
-import { loaded, chartFolder, helm, makeLibrary, render, soon } from './library.ts';
+import { tempFolder, tools } from '../support/tools.ts';
+import { loaded, chartFolder, helm, locateHelm, makeLibrary, render, soon } from './library.ts';
 
 const oci = (reference) => ({ type: 'oci', reference });
 const named = (name) => chartFolder({ 'Chart.yaml': `apiVersion: v2\nname: ${name}\nversion: 1.0.0` });
@@ -72,6 +72,24 @@ describe.skipIf(registryMissing)('docker-registry', () => {
     expect(await library.fetch(oci(`${registry.reference('fixed')}:stable@${digest}`))).toBe(chart);
     await expect(library.fetch(oci(`${registry.reference('fixed')}:gone`))).rejects.toThrow('fixed:gone has no');
     await expect(library.fetch(oci(registry.reference('absent')))).rejects.toThrow('404');
+  });
+
+  test('finds the chart in an index, as Helm 4 does, unless there is none or more than one', async () => {
+    const publish = (version) => registry.publish(named('indexed'), { version, tag: `chart-${version}` });
+    const index = (tag, ...digests) => registry.publishIndex('indexed', tag, digests);
+    const [image, chart] = [await registry.publishImage('indexed', 'image'), await publish('1.0.0')];
+    const digest = await index('1.0.0', image, chart);
+    await index('nested', digest, chart);
+    const reference = registry.reference('indexed');
+    const [library, helm4] = [makeLibrary(), await locateHelm(tools.helm4)];
+    for (const suffix of ['', ':nested', `@${digest}`])
+      expect(await library.fetch(oci(reference + suffix))).toMatchObject({ name: 'indexed', version: '1.0.0' });
+    expect((await helm4.run({ args: ['show', 'chart', reference, '--plain-http'] })).stdout).toContain('name: indexed');
+
+    await index('none', image);
+    await expect(library.fetch(oci(`${reference}:none`))).rejects.toThrow('is not a Helm chart');
+    await index('two', chart, await publish('2.0.0'));
+    await expect(library.fetch(oci(`${reference}:two`))).rejects.toThrow('is an index of several charts');
   });
 
   test('requires valid credentials, and the chart stays in use when the registry goes down', async () => {

@@ -9,6 +9,8 @@ import { afterFile, tempFolder, until } from './tools.ts';
  */
 export const registryMissing = !process.env.CI && spawnSync('docker-registry', ['--version']).error !== undefined;
 
+export const MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
+export const INDEX = 'application/vnd.oci.image.index.v1+json';
 export const REGISTRY_LOGIN = { username: 'robot', password: 'open-sesame' };
 /** The hash is precomputed, because the registry accepts only bcrypt and Node has no bcrypt. */
 const HTPASSWD = 'robot:$2b$04$chartwrighttestsaltabeMdOhHg3/z5LLYz9CGtOiRMNfRlvLHLu';
@@ -35,7 +37,7 @@ export async function startRegistry({ authenticated = false } = {}) {
   ]);
 
   async function send(method, target, body?, type = 'application/octet-stream') {
-    const headers = { authorization: basic(REGISTRY_LOGIN), 'content-type': type };
+    const headers = { authorization: basic(REGISTRY_LOGIN), 'content-type': type, accept: `${MANIFEST}, ${INDEX}` };
     const response = await fetch(new URL(target, `http://${host}`), { method, body, headers });
     if (!response.ok) throw new Error(`${method} ${target}: ${await response.text()}`);
     return response.headers;
@@ -67,7 +69,25 @@ export async function startRegistry({ authenticated = false } = {}) {
       const layer = await upload(name, 'application/vnd.cncf.helm.chart.content.v1.tar+gzip', archive);
       const manifest = JSON.stringify({ schemaVersion: 2, config, layers: [layer] });
       const target = `/v2/charts/${name}/manifests/${tag ?? version.replace('+', '_')}`;
-      await send('PUT', target, manifest, 'application/vnd.oci.image.manifest.v1+json');
+      await send('PUT', target, manifest, MANIFEST);
+      return `sha256:${sha256(manifest)}`;
+    },
+    /** Pushes an index of manifests and other indexes, which are given by digest, and resolves with its digest. */
+    async publishIndex(name, tag, digests) {
+      const manifests = [];
+      for (const digest of digests) {
+        const headers = await send('HEAD', `/v2/charts/${name}/manifests/${digest}`);
+        manifests.push({ digest, mediaType: headers.get('content-type'), size: Number(headers.get('content-length')) });
+      }
+      const index = JSON.stringify({ schemaVersion: 2, mediaType: INDEX, manifests });
+      await send('PUT', `/v2/charts/${name}/manifests/${tag}`, index, INDEX);
+      return `sha256:${sha256(index)}`;
+    },
+    /** Pushes an image without layers, and resolves with the manifest's digest. */
+    async publishImage(name, tag) {
+      const config = await upload(name, 'application/vnd.oci.image.config.v1+json', Buffer.from('{}'));
+      const manifest = JSON.stringify({ schemaVersion: 2, config, layers: [] });
+      await send('PUT', `/v2/charts/${name}/manifests/${tag}`, manifest, MANIFEST);
       return `sha256:${sha256(manifest)}`;
     },
     /** Pushes an image whose tag names an index, as for several platforms, and resolves with the index's digest. */

@@ -11,12 +11,16 @@ import { displayUrl, type WebResponse } from './web.ts';
 const MAX_ARCHIVE_MIB = 20;
 const MAX_SMALL_FILE_MIB = 4;
 
-/** Throws unless the status is 200. The error never quotes the body, because a server may echo the credentials. */
-export function expectSuccess({ url, status, message }: WebResponse): void {
-  if (status === 200) return;
-  message.destroy();
+export function expectSuccess(response: WebResponse): void {
+  if (response.status === 200) return;
+  response.message.destroy();
+  throw statusErrorOf(response);
+}
+
+/** The error never quotes the body, because a server may echo the credentials. */
+export function statusErrorOf({ url, status }: WebResponse): Error {
   const advice = status === 401 || status === 403 ? '; check chartCredentials' : '';
-  throw new Error(`${displayUrl(url)} answered ${status} ${STATUS_CODES[status] ?? ''}${advice}`);
+  return new Error(`${displayUrl(url)} answered ${status} ${STATUS_CODES[status] ?? ''}${advice}`);
 }
 
 /**

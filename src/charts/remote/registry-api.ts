@@ -4,7 +4,8 @@ import { readJson } from './body.ts';
 import { isLoopback } from './proxy.ts';
 import type { WebClient, WebRequest, WebResponse } from './web.ts';
 
-export const MANIFEST_HEADERS = { Accept: 'application/vnd.oci.image.manifest.v1+json' };
+export const MANIFEST_TYPES = ['application/vnd.oci.image.manifest.v1+json', 'application/vnd.oci.image.index.v1+json'];
+export const MANIFEST_HEADERS = { Accept: MANIFEST_TYPES.join(', ') };
 export const DIGEST = /^sha256:[0-9a-f]{64}$/;
 
 /** Amazon ECR answers an expired login with 403, and its public registry with 400, where others answer 401. */

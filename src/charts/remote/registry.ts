@@ -5,7 +5,7 @@ import { timeSlices } from '../../formats/time-slice.ts';
 import { parseVersion } from '../../formats/version-range.ts';
 import { expectSuccess, readChartArchive, readJson, readSmallFile } from './body.ts';
 import { ListingLimits } from './listing-limits.ts';
-import { DIGEST, digestOf, MANIFEST_HEADERS, nextPageOf, RegistryApi } from './registry-api.ts';
+import { DIGEST, digestOf, MANIFEST_HEADERS, MANIFEST_TYPES, nextPageOf, RegistryApi } from './registry-api.ts';
 import { cosignSignaturesOf } from './signatures/cosign-signatures.ts';
 import { ADVICE, SignatureError } from './signatures/signature-error.ts';
 import type { Download, RemoteSource } from './source.ts';
@@ -14,6 +14,14 @@ import type { WebClient } from './web.ts';
 const CHART_LAYERS = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
 const PROVENANCE_LAYERS = ['application/vnd.cncf.helm.chart.provenance.v1.prov'];
 const MAX_TAG_PAGES = 1000;
+const MAX_INDEX_ENTRIES = 100;
+
+/** The digests of the chart archive, the config (Chart.yaml as JSON) and any provenance file. */
+interface ChartBlobs {
+  chart: string;
+  config: string;
+  provenance?: string;
+}
 
 /**
  * Lists and downloads one chart in an OCI registry. Its versions are the repository's tags, unless the reference has a
@@ -104,19 +112,25 @@ export class Registry implements RemoteSource {
     return (await readJson(await this.api.send(web, `manifests/${tag}`, { headers: MANIFEST_HEADERS }))).digest;
   }
 
-  /** Returns the digests of the chart archive, the config (Chart.yaml as JSON) and any provenance file. */
-  private async readManifest(
-    web: WebClient,
-    digest: string,
-  ): Promise<{ chart: string; config: string; provenance?: string }> {
-    const response = await this.api.send(web, `manifests/${digest}`, { headers: MANIFEST_HEADERS });
-    const { json } = await readJson(response, digest);
-    const layers = [valueAt(json, ['layers'])].flat();
-    const digestOfLayer = (types: string[]): string | undefined =>
-      digestOf(layers.find((each) => types.includes(valueAt(each, ['mediaType']) as string)));
-    const [chart, config] = [digestOfLayer(CHART_LAYERS), digestOf(valueAt(json, ['config']))];
-    if (chart === undefined || config === undefined) throw new Error(`${this.name} is not a Helm chart`);
-    return { chart, config, provenance: digestOfLayer(PROVENANCE_LAYERS) };
+  /** As for Helm 4, the manifest may be an index that holds the chart beside images, or in a further index. */
+  private async readManifest(web: WebClient, root: string): Promise<ChartBlobs> {
+    const charts: ChartBlobs[] = [];
+    const digests = new Set([root]);
+    for (const digest of digests) {
+      const response = await this.api.send(web, `manifests/${digest}`, { headers: MANIFEST_HEADERS });
+      const { json } = await readJson(response, digest);
+      const blobs = chartBlobsIn(json);
+      if (blobs) charts.push(blobs);
+      for (const entry of digestsAt(json, 'manifests', MANIFEST_TYPES)) digests.add(entry);
+      if (digests.size - 1 > MAX_INDEX_ENTRIES)
+        throw new Error(`${this.name} is an index of more than ${MAX_INDEX_ENTRIES} manifests`);
+    }
+    const [first] = charts;
+    if (!first) throw new Error(`${this.name} is not a Helm chart`);
+    // Helm takes whichever it happens to download last.
+    if (charts.some(({ chart }) => chart !== first.chart))
+      throw new Error(`${this.name} is an index of several charts. Name one of them by its digest`);
+    return first;
   }
 
   private async versionOf(web: WebClient, manifest: string): Promise<string> {
@@ -125,4 +139,19 @@ export class Registry implements RemoteSource {
     if (typeof version !== 'string') throw new Error(`${this.name} states no chart version`);
     return version;
   }
+}
+
+function chartBlobsIn(manifest: unknown): ChartBlobs | undefined {
+  const [chart] = digestsAt(manifest, 'layers', CHART_LAYERS);
+  const [provenance] = digestsAt(manifest, 'layers', PROVENANCE_LAYERS);
+  const config = digestOf(valueAt(manifest, ['config']));
+  return chart && config ? { chart, config, provenance } : undefined;
+}
+
+/** The digests of those descriptors in a manifest's list that have one of the media types. */
+function digestsAt(manifest: unknown, list: 'layers' | 'manifests', types: string[]): string[] {
+  return [valueAt(manifest, [list])]
+    .flat()
+    .filter((descriptor) => types.includes(valueAt(descriptor, ['mediaType']) as string))
+    .flatMap((descriptor) => digestOf(descriptor) ?? []);
 }

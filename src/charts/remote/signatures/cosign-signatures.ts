@@ -1,5 +1,5 @@
 import { valueAt, type Json, type JsonPath } from '../../../formats/json.ts';
-import { readJson, readSmallFile } from '../body.ts';
+import { readJson, readSmallFile, statusErrorOf } from '../body.ts';
 import { digestOf, MANIFEST_HEADERS, nextPageOf } from '../registry-api.ts';
 import type { WebRequest, WebResponse } from '../web.ts';
 import { SignatureError } from './signature-error.ts';
@@ -14,6 +14,8 @@ export interface CosignSignature {
 
 /** Sends a request to the chart's repository in the registry. */
 type Send = (path: string, request?: WebRequest) => Promise<WebResponse>;
+/** The same, but undefined unless it succeeds. The statuses in `missing` mean that there is nothing to find. */
+type Find = (path: string, request: WebRequest, missing?: number[]) => Promise<WebResponse | undefined>;
 
 const INDEX_HEADERS = { Accept: 'application/vnd.oci.image.index.v1+json' };
 const SIMPLE_SIGNING_LAYER = 'application/vnd.dev.cosign.simplesigning.v1+json';
@@ -21,47 +23,58 @@ const BUNDLE_LAYER = 'application/vnd.dev.sigstore.bundle.v0.3+json';
 /** How registries answer the referrers API if they lack it. */
 const NO_REFERRERS_API = [400, 404, 405, 406];
 const MAX_REQUESTS = 100;
+const TOO_MANY_REQUESTS = `no valid cosign signature was found within ${MAX_REQUESTS} requests. Delete the signatures and attestations that it does not need`;
 /** A signature takes a few KiB. A larger layer is an attestation, such as an SBOM, and is passed over. */
 const MAX_LAYER_BYTES = 64 * 1024;
 
-/** Yields the cosign signatures of a manifest. It fetches each only when it is asked for the next one. */
-export async function* cosignSignaturesOf(manifest: string, sendUncounted: Send): AsyncGenerator<CosignSignature> {
+/**
+ * Yields the cosign signatures of a manifest. It fetches each only when it is asked for the next one. As with cosign, a
+ * refused request does not end the search. It is thrown at the end, because it may have hidden a valid signature, and a
+ * version that counts as unsigned gives way to an older one.
+ */
+export async function* cosignSignaturesOf(manifest: string, send: Send): AsyncGenerator<CosignSignature> {
   let requests = 0;
-  const send: Send = (path, request) => {
-    if (++requests <= MAX_REQUESTS) return sendUncounted(path, request);
-    throw new SignatureError(
-      `no valid cosign signature was found within ${MAX_REQUESTS} requests. Delete the signatures and attestations that it does not need`,
-    );
+  let refusal: Error | undefined;
+  const find: Find = async (path, request, missing = [404]) => {
+    if (++requests > MAX_REQUESTS) throw refusal ?? new SignatureError(TOO_MANY_REQUESTS);
+    const response = await send(path, request);
+    if (response.status === 200) return response;
+    response.message.destroy();
+    if (!missing.includes(response.status)) refusal ??= statusErrorOf(response);
+    return undefined;
   };
-  yield* signaturesIn(`${tagOf(manifest)}.sig`, send);
-  for await (const referrer of referrersOf(manifest, send)) yield* signaturesIn(referrer, send);
+  yield* signaturesIn(`${tagOf(manifest)}.sig`, find);
+  for await (const referrer of referrersOf(manifest, find)) yield* signaturesIn(referrer, find);
+  if (refusal) throw refusal;
 }
 
 /**
  * Yields the digests of the manifests that refer to this one. They cannot be filtered by `artifactType`, because the
  * index that cosign writes for a registry without the referrers API has the wrong type.
  */
-async function* referrersOf(manifest: string, send: Send): AsyncGenerator<string> {
-  for (let page: string | undefined = `referrers/${manifest}`; page !== undefined;) {
-    let response = await send(page, { headers: INDEX_HEADERS });
-    if (NO_REFERRERS_API.includes(response.status)) {
-      response.message.destroy();
-      response = await send(`manifests/${tagOf(manifest)}`, { headers: INDEX_HEADERS });
-    }
-    yield* listAt(await jsonUnlessMissing(response), ['manifests']).flatMap((each) => digestOf(each) ?? []);
-    page = nextPageOf(response);
+async function* referrersOf(manifest: string, find: Find): AsyncGenerator<string> {
+  const request = { headers: INDEX_HEADERS };
+  let page =
+    (await find(`referrers/${manifest}`, request, NO_REFERRERS_API)) ??
+    (await find(`manifests/${tagOf(manifest)}`, request));
+  while (page) {
+    yield* listAt((await readJson(page)).json, ['manifests']).flatMap((each) => digestOf(each) ?? []);
+    const next = nextPageOf(page);
+    page = next ? await find(next, request) : undefined;
   }
 }
 
-async function* signaturesIn(reference: string, send: Send): AsyncGenerator<CosignSignature> {
-  const manifest = await jsonUnlessMissing(await send(`manifests/${reference}`, { headers: MANIFEST_HEADERS }));
+async function* signaturesIn(reference: string, find: Find): AsyncGenerator<CosignSignature> {
+  const found = await find(`manifests/${reference}`, { headers: MANIFEST_HEADERS });
+  const manifest = found && (await readJson(found)).json;
   for (const layer of listAt(manifest, ['layers'])) {
     const [type, digest] = [valueAt(layer, ['mediaType']), digestOf(layer)];
     const isSignatureType = type === SIMPLE_SIGNING_LAYER || type === BUNDLE_LAYER;
     if (digest === undefined || !isSignatureType || Number(valueAt(layer, ['size'])) > MAX_LAYER_BYTES) continue;
-    const blob = await readSmallFile(await send(`blobs/${digest}`), digest);
+    const response = await find(`blobs/${digest}`, {}, []);
+    const blob = response && (await readSmallFile(response, digest));
     // The size in the manifest is only what the registry claims.
-    if (blob.length > MAX_LAYER_BYTES) continue;
+    if (!blob || blob.length > MAX_LAYER_BYTES) continue;
     if (type === SIMPLE_SIGNING_LAYER) {
       const signature = bytesAt(layer, ['annotations', 'dev.cosignproject.cosign/signature']);
       yield { format: 'simple-signing', payload: blob, signature };
@@ -81,12 +94,6 @@ export function parsePayload(data: Buffer): unknown {
   } catch {
     return undefined;
   }
-}
-
-async function jsonUnlessMissing(response: WebResponse): Promise<unknown> {
-  if (response.status !== 404) return (await readJson(response)).json;
-  response.message.destroy();
-  return undefined;
 }
 
 function tagOf(digest: string): string {
