@@ -3,11 +3,14 @@ import { releaseScopeOf, type ActionInput } from '../context/action-input.ts';
 import type { ReleaseWriter } from '../guard/writer.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
+import type { KubeClient } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { NotYet, untilDone } from '../kube/until.ts';
 import { isClaim, requestOf, sizeOf, withRequest, type ClaimLike } from '../objects/claim-templates.ts';
 import { findLive } from '../objects/live.ts';
 import { describeAll, refOf, rewriteManifest } from '../objects/manifest.ts';
 import type { ResourceEvent } from '../release/action.ts';
+import { dryRunCreate, quotaStateOf } from './plan/dry-run.ts';
 import { refsWith, type Effect, type ObjectChange, type PlanContext } from './plan/effect.ts';
 import { planObject } from './plan/plan.ts';
 
@@ -25,18 +28,31 @@ export function preparationsOf(
 
 /** Hooks have run since the plan was made, and an autoscaler may have too, so the object is planned again. */
 async function prepare(change: ObjectChange, context: PlanContext, writer: ReleaseWriter): Promise<void> {
-  const { ref, path } = change;
-  const live = await context.scope.client.get(path);
+  const { ref, path, collection, after } = change;
+  const { client } = context.scope;
+  const live = await client.get(path);
   for (const effect of await planObject({ ...change, live }, context)) {
     if (effect.type === 'refuse' && !context.isRollback) throw effect.error;
     if (effect.type === 'update-claim') await writer.patch(effect.ref, effect.patch);
-    if (effect.type === 'recreate') await writer.deleteAndWait(ref, effect.live);
+    if (effect.type === 'recreate') {
+      await writer.deleteAndWait(ref, effect.live);
+      await untilQuotaAllows(client, collection, after);
+    }
     // A StatefulSet that a hook has deleted is left for helm to create.
     if (effect.type !== 'replace' || (change.live && !live)) continue;
     // Claim templates cannot be changed. With orphan propagation the pods keep running, and the new object adopts them.
     if (live) await writer.deleteAndWait(ref, live, 'Orphan');
+    await untilQuotaAllows(client, collection, effect.replacement);
     await writer.create(ref, effect.replacement);
   }
+}
+
+/** A quota counts a deleted object until its controller has seen the deletion. */
+function untilQuotaAllows(client: KubeClient, collection: string, object: KubeObject): Promise<void> {
+  return untilDone(async () => {
+    const error = await dryRunCreate(client, collection, object);
+    if (quotaStateOf(error)) throw new NotYet(`room in a quota: ${error?.message}`);
+  });
 }
 
 /** What to report once the plan has been carried out. */

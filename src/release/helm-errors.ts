@@ -61,6 +61,8 @@ const KNOWN_ERRORS: KnownError[] = [
   {
     patterns: [
       /is forbidden: User "|attempting to grant RBAC permissions/,
+      // From OwnerReferencesPermissionEnforcement: a missing right, or a new CRD that it has not discovered yet.
+      /is forbidden: cannot set (an ownerRef|blockOwnerDeletion) /,
       /namespaces "[^"]{1,63}" not found|because it is being terminated|object is being deleted: |no PriorityClass with name/,
       /failed calling webhook|conversion webhook for /,
       /cluster unreachable|the API server at |no longer holds the Lease|still waiting for |dial tcp |connection (reset|lost)|unexpected EOF|: EOF|TLS handshake timeout|i\/o timeout/,

@@ -28,8 +28,9 @@ interface ControlPlaneOptions {
   servers: Servers;
   /** Whether the API server writes an audit log, which shows denied requests, and lets tests and the benchmark count all. */
   audit?: boolean;
-  /** Leaves out the simulated node, because the caller joins a real kubelet. The flags say how to reach that kubelet. */
-  realNode?: { apiServerFlags: string[] };
+  /** Leaves out the simulated node, because the caller joins a real kubelet. */
+  realNode?: boolean;
+  extraApiServerFlags?: string[];
   /** Aborts the start-up. */
   signal?: AbortSignal;
 }
@@ -79,8 +80,8 @@ export class ControlPlane {
    * Starts the API server. After a restart it has the same port and certificate, so existing kubeconfigs keep working.
    */
   async startApiServer(): Promise<void> {
-    const { audit = false, realNode } = this.options;
-    const flags = [...apiServerFlags(this.layout, { audit }), ...(realNode?.apiServerFlags ?? [])];
+    const { audit = false, extraApiServerFlags = [] } = this.options;
+    const flags = [...apiServerFlags(this.layout, { audit }), ...extraApiServerFlags];
     const server = this.spawn('apiServer', flags);
     await server.until(() => this.serves('/readyz'), this.options.signal);
   }
@@ -91,8 +92,8 @@ export class ControlPlane {
   }
 
   async startControllers(): Promise<void> {
-    const { realNode, signal } = this.options;
-    const flags = controllerManagerFlags(this.layout, { realNode: realNode !== undefined });
+    const { realNode = false, signal } = this.options;
+    const flags = controllerManagerFlags(this.layout, { realNode });
     const controllers = this.spawn('controllerManager', flags);
     // The API server rejects pods until the controller manager has created the default ServiceAccount.
     await controllers.until(() => this.serves('/api/v1/namespaces/default/serviceaccounts/default'), signal);

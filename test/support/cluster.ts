@@ -15,8 +15,8 @@ export function sharedCluster() {
 /**
  * Starts a separate control plane that a test may break or restart. It is stopped after the test or its file.
  */
-export async function ownCluster({ audit = false } = {}) {
-  const plane = await ControlPlane.start({ servers: inject('servers'), audit });
+export async function ownCluster(options = {}) {
+  const plane = await ControlPlane.start({ servers: inject('servers'), ...options });
   stopLater(() => plane.stop());
   return {
     ...accessTo(plane.layout),

@@ -26,7 +26,7 @@ import {
 import { hasAllOf } from '../../objects/drift.ts';
 import { claimRefOf, claimsOf } from '../../objects/owned-claims.ts';
 import { withHelmMetadata } from '../../objects/owner-references.ts';
-import { checkWithServer, dryRunCreate, dryRunPatch, invalidity } from './dry-run.ts';
+import { checkWithServer, dryRunCreate, dryRunPatch, invalidity, quotaStateOf } from './dry-run.ts';
 import type { Effect, ObjectChange, PlanContext } from './effect.ts';
 
 const CANNOT_RESIZE = /only dynamically provisioned pvc can be resized/;
@@ -125,10 +125,17 @@ async function planReplacement(change: ObjectChange, context: PlanContext): Prom
   if (!current || !(hasTemplateChanges(current, after) || current.metadata.deletionTimestamp)) return [];
   const base = context.isRollback ? withoutUnfinishedUpdate(current, after) : current;
   const { apiVersion, kind, spec } = withTemplateChanges(base, after);
-  const { name, namespace, labels, annotations, ownerReferences } = current.metadata;
+  const { name, namespace, labels, annotations } = current.metadata;
+  // Setting `blockOwnerDeletion` may need a right on the owner. The guard sets it again for the resource itself.
+  const ownerReferences = current.metadata.ownerReferences?.map((owner) => ({
+    ...owner,
+    blockOwnerDeletion: undefined,
+  }));
   const replacement = { apiVersion, kind, metadata: { name, namespace, labels, annotations, ownerReferences }, spec };
   const error = await dryRunCreate(context.scope.client, collection, replacement);
-  if (error) return [{ type: 'refuse', ref, error: invalidity(error) ? new Refusal(error.message) : error }];
+  // A quota is checked after everything else, and still counts the live StatefulSet.
+  if (error && !(live && quotaStateOf(error) === 'full'))
+    return [{ type: 'refuse', ref, error: invalidity(error) ? new Refusal(error.message) : error }];
   return [{ type: 'replace', ref, live, replacement }];
 }
 

@@ -1,11 +1,14 @@
 import { Refusal } from '../../api/reasons.ts';
 import { mergePatch } from '../../formats/merge-patch.ts';
+import { parseQuantity } from '../../formats/quantity.ts';
 import { ApiError, hasCode } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { causeOf, isAboutImmutableField } from '../../release/helm-errors.ts';
 import { isOneOf } from '../../watches/kinds.ts';
 import type { Effect, ObjectChange, PlanContext } from './effect.ts';
+
+const EXCEEDED_QUOTA = /exceeded quota: \S{1,253}, requested: \S{1,999}, used: (\S{1,999}), limited: (\S{1,999})$/;
 
 /**
  * Asks the API server whether it would accept an object's change. Only an object that it calls invalid is refused. Any
@@ -20,9 +23,11 @@ export async function checkWithServer(change: ObjectChange, { watch, scope }: Pl
 
   // A merge patch replaces whole lists, and with them what webhooks have added, which helm would keep. So an error is
   // believed only if the object is invalid by itself, or a field is immutable. In a Pod, those additions are immutable.
-  const createError = invalidity(await dryRunCreate(scope.client, collection, after));
-  if (createError) return [{ type: 'refuse', ref, error: new Refusal(createError.message) }];
+  const createError = await dryRunCreate(scope.client, collection, after);
+  if (createError && invalidity(createError)) return [{ type: 'refuse', ref, error: new Refusal(createError.message) }];
   if (!live || !patchError || !isAboutImmutableField(patchError.message)) return [];
+  if (mayRecreate && createError && quotaStateOf(createError) === 'exceeded')
+    return [{ type: 'refuse', ref, error: createError }];
   if (mayRecreate) return [{ type: 'recreate', ref, live }];
   return ref.kind === 'Pod' ? [] : [{ type: 'refuse', ref, error: new Refusal(patchError.message) }];
 }
@@ -41,6 +46,20 @@ export async function dryRunCreate(client: KubeClient, path: string, body: KubeO
 /** The error, if it says that the object is invalid for good. */
 export function invalidity(error: ApiError | undefined): ApiError | undefined {
   return error && causeOf({ message: error.message }) === 'permanent' ? error : undefined;
+}
+
+/**
+ * Undefined unless a quota has refused an object. Deleting an object makes room for its replacement in a `full` quota,
+ * but not in one that is `exceeded` already, as after its limit was lowered.
+ */
+export function quotaStateOf(error: ApiError | undefined): 'full' | 'exceeded' | undefined {
+  const [, used, limited] = EXCEEDED_QUOTA.exec(error?.message ?? '') ?? [];
+  if (!used || !limited) return undefined;
+  // Both lists name the same resources in the same order, as in `limits.cpu=2,pods=10`.
+  const amountsIn = (list: string): bigint[] =>
+    list.split(',').map((entry) => parseQuantity(entry.split('=')[1] ?? '') ?? 0n);
+  const limits = amountsIn(limited);
+  return amountsIn(used).some((amount, index) => amount > (limits[index] ?? 0n)) ? 'exceeded' : 'full';
 }
 
 function errorOf(request: Promise<unknown>): Promise<ApiError | undefined> {

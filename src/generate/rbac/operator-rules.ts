@@ -40,7 +40,10 @@ export function operatorRules({ watch, plural, analysis }: WatchedChart, scope: 
     rule('', 'namespaces', ['get']),
     rule('', 'pods', READ),
     // A StatefulSet finishes a rollback only when its failed pod is deleted. Its claims are expanded and retained.
-    ...(hasStatefulSet ? [rule('', 'pods', ['delete']), rule('', 'persistentvolumeclaims', [...READ, 'patch'])] : []),
+    // With OwnerReferencesPermissionEnforcement, taking its owner reference off a claim requires `delete`.
+    ...(hasStatefulSet
+      ? [rule('', 'pods', ['delete']), rule('', 'persistentvolumeclaims', [...READ, 'patch', 'delete'])]
+      : []),
     // A custom object that owns claims, itself or through a StatefulSet, is kept when a change drops it.
     ...(hasCustomKind ? [rule('', 'persistentvolumeclaims', ['list']), rule('apps', 'statefulsets', ['list'])] : []),
     // This tells whether a resource is deleted only because its CRD is.

@@ -35,13 +35,13 @@ export class GuestCluster {
     const { context } = this;
     const scheduler = await provision(SCHEDULER, context);
     const kubeletClient = await this.writeKubeletClient();
-    const apiServerFlags = [
+    const extraApiServerFlags = [
       '--kubelet-preferred-address-types=Hostname',
       `--kubelet-client-certificate=${kubeletClient.cert}`,
       `--kubelet-client-key=${kubeletClient.key}`,
     ];
     const servers = await provisionServers(context);
-    this.plane = await ControlPlane.start({ servers, realNode: { apiServerFlags }, signal: context.signal });
+    this.plane = await ControlPlane.start({ servers, realNode: true, extraApiServerFlags, signal: context.signal });
     const { layout } = this.plane;
     const { admin } = layout.kubeconfigs;
     this.spawn('kube-scheduler', [scheduler, `--kubeconfig=${admin}`, '--secure-port=0', '--leader-elect=false']);
