@@ -1,7 +1,7 @@
 // src/inspect/operate implements `chartwright operate`. It lists a resource's operations from its status, or creates a
 // run and follows it. It uses the user's own RBAC permissions, and needs neither watches.yaml nor helm.
 import { setTimeout as delay } from 'node:timers/promises';
-import { isFinished, type Run } from '../../api/runs.ts';
+import { isFinished, type Run, type StepStatus } from '../../api/runs.ts';
 import type { OperationStatus } from '../../api/status.ts';
 import { stringifyJson } from '../../formats/json.ts';
 import { hasCode } from '../../kube/api-error.ts';
@@ -101,13 +101,19 @@ async function follow(read: () => Promise<Run | undefined>, { print, warn }: Ter
 }
 
 /** A line for each state that the run shows, with a key that tells it from the same state of another step. */
-function progressOf({ status }: Run): [key: string, line: string][] {
+export function progressOf({ status }: Run): [key: string, line: string][] {
   const { phase, message = '', steps = [], scaleBackTime } = status ?? {};
   if (phase === 'Pending') return [[phase, `Pending: ${message}`]];
   const started = [...steps.entries()].filter(([, step]) => step.phase !== 'Pending');
-  const lines = started.map(([index, step]): [string, string] => [
-    `${index} ${step.phase}`,
-    `${step.name}: ${step.phase}${step.phase === 'Succeeded' && step.message ? `. ${step.message}` : ''}`,
-  ]);
+  const lines = started.map(([index, step]): [string, string] => {
+    const state = [step.phase, detailOf(step)].filter(Boolean).join('. ');
+    return [`${index} ${state}`, `${step.name}: ${state}`];
+  });
   return scaleBackTime ? [...lines, ['scale back', 'Scaling back']] : lines;
+}
+
+/** A running step's first sentence only names its objects. What follows may be an error that it would wait an hour on. */
+function detailOf({ phase, message = '' }: StepStatus): string {
+  if (phase === 'Running') return message.split('. ').slice(1).join('. ');
+  return phase === 'Succeeded' ? message : '';
 }
