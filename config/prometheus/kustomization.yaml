@@ -1,4 +1,4 @@
-# Needs the Prometheus Operator's CRDs. See docs/metrics.md.
+# Needs the Prometheus Operator's CRDs. See docs/running.md.
 resources:
   - monitor.yaml
   - alerts.yaml

@@ -1,4 +1,4 @@
-// A values function that grows a volume when it is nearly full. docs/functions.md explains it.
+// A values function that grows a volume when it is nearly full. docs/customising.md explains it.
 import { json } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 

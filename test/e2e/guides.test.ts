@@ -10,8 +10,7 @@ const STEP = /```sh\n([^]*?)```\n(?:\n```text\n([^]*?)```)?/g;
 test.concurrent.for([
   ['tutorial.md', 9],
   ['rollouts.md', 6],
-  // The second page continues the first.
-  ['offering.md and changing-api.md', 16],
+  ['offering.md', 16],
   ['two-charts.md', 4],
   ['upgrades.md', 4],
 ])('the commands in %s work and print what the page shows', async ([page, minimumSteps], { onTestFinished }) => {
@@ -21,8 +20,7 @@ test.concurrent.for([
   }
   const env = { PATH: `${bin}${path.delimiter}${process.env.PATH}`, KUBECONFIG: path.join(bin, 'no-cluster') };
   const root = tempFolder();
-  const texts = page.split(' and ').map((name) => readFileSync(`docs/${name}`, 'utf8'));
-  const steps = [...texts.join('').matchAll(STEP)].map(([, commands, output = '']) => ({
+  const steps = [...readFileSync(`docs/${page}`, 'utf8').matchAll(STEP)].map(([, commands, output = '']) => ({
     commands,
     expectedLines: output.split('\n').filter((line) => line.trim() !== ''),
   }));

@@ -123,7 +123,7 @@ describe.concurrent('keep-data and generatedValues', () => {
   });
 });
 
-/** The orders that docs/restoring.md allows. Each step restores the objects of one kind. */
+/** The orders that docs/data.md allows. Each step restores the objects of one kind. */
 test.concurrent.for([
   ['data first', ['PersistentVolumeClaim', 'Secret', 'ConfigMap', 'App']],
   ['without release records', ['PersistentVolumeClaim', 'Secret without records', 'App']],

@@ -100,9 +100,9 @@ test('the series of a resolved problem are absent from the next scrape', async (
   expect(await metrics.scrape()).not.toMatch(/canary|secrets/);
 });
 
-test('docs/metrics.md lists every metric, and the alerts and the dashboard use no other', async () => {
+test('docs/running.md lists every metric, and the alerts and the dashboard use no other', async () => {
   const names = namesIn(await metricsOf(() => UNHEALTHY).scrape());
-  const page = read('docs/metrics.md');
+  const page = read('docs/running.md');
   expect([...names, ...alerts.map(({ alert }) => alert)].filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
   const queries = [...alerts, ...targets]
     .map(({ expr }) => expr)

@@ -81,7 +81,7 @@ test('the resource is deleted and created again', async () => {
   await expectRowsKept();
 });
 
-test('the operator is removed and installed again, as docs/restoring.md says', async () => {
+test('the operator is removed and installed again, as docs/data.md says', async () => {
   const uid = await podUid();
   await kubectl(['delete', '--kustomize', project.at('config/crd')]);
   await kubectl(['delete', '--kustomize', project.at('config/default'), '--ignore-not-found']);

@@ -41,7 +41,7 @@ test('the docs list every key with its default, and no other', () => {
   expect(names.filter((name) => !new RegExp(`[\`{ ]${name}[\`:,}]`).test(prose))).toEqual([]);
 });
 
-test.each(['watches', 'charts', 'expose', 'patches', 'functions'])('the examples in %s.md load', async (name) => {
+test.each(['watches', 'charts', 'expose', 'customising'])('the examples in %s.md load', async (name) => {
   const examples = [...page(name).matchAll(/```yaml\n(- .*?)```/gs)].map(([, text]) => text);
   expect(examples).not.toEqual([]);
   for (const example of examples) {
