@@ -1,7 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, openSync, readSync } from 'node:fs';
 
 /** Linux reports CPU time in hundredths of a second on every architecture that Kubernetes runs on. */
 const MS_PER_TICK = 10;
+/** `readFileSync` would allocate 64 KiB for each of these files, which are read many times a second. */
+const BUFFER = Buffer.alloc(16 * 1024);
 
 /**
  * Reads a process's state from /proc. `state` is Linux's one-letter code, such as R for running or Z for a zombie.
@@ -23,9 +25,13 @@ export function memoryOf(pid: number): number {
 }
 
 function readProcessFile(pid: number, name: string): string | undefined {
+  let file: number | undefined;
   try {
-    return readFileSync(`/proc/${pid}/${name}`, 'latin1');
+    file = openSync(`/proc/${pid}/${name}`, 'r');
+    return BUFFER.toString('latin1', 0, readSync(file, BUFFER));
   } catch {
     return undefined;
+  } finally {
+    if (file !== undefined) closeSync(file);
   }
 }

@@ -1,7 +1,7 @@
 // src/formats parses and prints the data formats that the other folders share: JSON (this file), YAML as Helm reads it,
 // durations, label selectors, chart versions and OCI references. It does no I/O and imports no other folder.
 
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 export { parseJson, stringifyJson } from './long-integers.ts';
 
@@ -41,7 +41,7 @@ export function canonicalJson(value: unknown): string {
 
 /** A digest of any JSON value: the first 128 bits of its SHA-256 in hex, which is short enough for a label value. */
 export function digestOf(value: unknown): string {
-  return createHash('sha256').update(canonicalJson(value)).digest().toString('hex', 0, 16);
+  return hash('sha256', canonicalJson(value), 'buffer').toString('hex', 0, 16);
 }
 
 /** The value at `path`, or undefined if any step of the path is missing. */

@@ -16,6 +16,8 @@ const MAX_BODY_MIB = 4;
 const PASSED_HEADERS = ['Accept', 'Content-Type', 'User-Agent'];
 /** What helm asks at every run, some of it several times. */
 const SHARED_PATH = /^\/(version|api|apis)$/;
+/** Helm parses the list of APIs up to ten times in a run. Only kubectl needs these fields of it. */
+const UNUSED_FIELDS = new Set(['verbs', 'shortNames', 'categories']);
 const MAX_SHARED_AGE_MS = 1000;
 
 export interface HelmRequest extends Omit<Request, 'body'> {
@@ -29,7 +31,7 @@ interface SharedAnswer {
   /** By `performance.now()`. */
   requestedAt: number;
   contentType?: string;
-  text: string;
+  body: Buffer;
 }
 
 /** Answers the requests of one helm run. */
@@ -46,6 +48,7 @@ interface Run {
   answers: Set<Promise<unknown>>;
   /** It gets no shared answer that was requested before this time. */
   notBefore: number;
+  hasWritten?: boolean;
 }
 
 export class HelmProxy {
@@ -109,15 +112,22 @@ export class HelmProxy {
   }
 
   private async answer(run: Run, request: HelmRequest): Promise<HelmResponse | SharedAnswer> {
-    // A write may add an API, which helm then waits for.
-    if (request.method !== 'GET') run.notBefore = Infinity;
-    if (request.method !== 'GET' || !SHARED_PATH.test(request.path)) return run.access.answer(request);
+    run.hasWritten ||= request.method !== 'GET';
+    if (request.method !== 'GET' || !SHARED_PATH.test(request.path)) {
+      // A write or a hook may add an API at any time until helm next asks.
+      if (run.hasWritten) run.notBefore = Infinity;
+      return run.access.answer(request);
+    }
     const [key, requestedAt] = [`${request.path} ${request.headers?.Accept}`, performance.now()];
+    run.notBefore = Math.min(run.notBefore, requestedAt);
     const known = this.shared.get(key);
     if (known && known.requestedAt >= Math.max(run.notBefore, requestedAt - MAX_SHARED_AGE_MS)) return known;
     const response = await run.access.answer(request);
     if ('json' in response || response.statusCode !== 200) return response;
-    const answer = { requestedAt, contentType: response.headers['content-type'], text: await readBody(response) };
+    const text = JSON.stringify(JSON.parse(await readBody(response)), (name, value: unknown) =>
+      UNUSED_FIELDS.has(name) ? undefined : value,
+    );
+    const answer = { requestedAt, contentType: response.headers['content-type'], body: Buffer.from(text) };
     if (requestedAt > (this.shared.get(key)?.requestedAt ?? -1)) this.shared.set(key, answer);
     return answer;
   }
@@ -148,10 +158,10 @@ async function requestOf(incoming: IncomingMessage, signal: AbortSignal): Promis
 }
 
 function reply(response: ServerResponse, answer: HelmResponse | SharedAnswer): void {
-  const send = (code: number, text: string, type = 'application/json'): void =>
-    void response.writeHead(code, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(text) }).end(text);
+  const send = (code: number, body: string | Buffer, type = 'application/json'): void =>
+    void response.writeHead(code, { 'Content-Type': type, 'Content-Length': Buffer.byteLength(body) }).end(body);
   if ('json' in answer) return send(answer.code, stringifyJson(answer.json));
-  if ('text' in answer) return send(200, answer.text, answer.contentType);
+  if ('requestedAt' in answer) return send(200, answer.body, answer.contentType);
   if (response.destroyed) return void answer.destroy();
   const { connection, 'transfer-encoding': encoding, ...headers }: OutgoingHttpHeaders = answer.headersDistinct;
   response.writeHead(answer.statusCode ?? 502, headers);

@@ -21,6 +21,9 @@ const ENVELOPE = protobuf
 export function secretIn(request: HelmRequest): RecordSecret {
   if (!request.headers?.['Content-Type']?.includes('protobuf'))
     return parseJson(request.body.toString()) as RecordSecret;
-  const { raw } = ENVELOPE.toObject(ENVELOPE.decode(request.body.subarray(PREFIX_LENGTH)), { bytes: String });
-  return { apiVersion: 'v1', kind: 'Secret', ...raw } as RecordSecret;
+  const { raw } = ENVELOPE.toObject(ENVELOPE.decode(request.body.subarray(PREFIX_LENGTH))) as {
+    raw: { data: { release: Buffer } };
+  };
+  const data = { release: raw.data.release.toString('base64') };
+  return { apiVersion: 'v1', kind: 'Secret', ...raw, data } as RecordSecret;
 }

@@ -27,6 +27,9 @@ interface GroupList {
 export class Discovery {
   private readonly responses = new Map<string, { requestedAt: number; response: Promise<unknown> }>();
 
+  /** By the list in a cached response. */
+  private readonly described = new WeakMap<object, DiscoveredResource[]>();
+
   constructor(private readonly client: KubeClient) {}
 
   /** Looks up a kind in one API version. `maxAge` is the oldest cached response to accept, in milliseconds. */
@@ -70,7 +73,9 @@ export class Discovery {
 
   private async resourcesOf(apiVersion: string, maxAge: number): Promise<DiscoveredResource[]> {
     const { resources = [] } = (await this.getCached<ResourceList>(apiPath(apiVersion), maxAge)) ?? {};
-    return resources
+    const known = this.described.get(resources);
+    if (known) return known;
+    const described = resources
       .filter(({ name }) => !name.includes('/'))
       .map(({ name, kind, namespaced, verbs }) => ({
         apiVersion,
@@ -80,6 +85,8 @@ export class Discovery {
         verbs,
         hasStatus: resources.some((other) => other.name === `${name}/status`),
       }));
+    this.described.set(resources, described);
+    return described;
   }
 
   private getCached<Body>(path: string, maxAge: number): Promise<Body | undefined> {
