@@ -1,4 +1,4 @@
-// Tries each chart in a folder under the operator, and compares the result with plain helm's. docs/generating.md has
+// Tries each chart in a folder under the operator, and compares the result with plain helm's. docs/verification.md has
 // the results for public charts.
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
