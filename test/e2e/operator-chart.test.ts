@@ -15,7 +15,7 @@ const TEXTS = {
 };
 
 test.each(cases(['helm4'], ['helm3']))(
-  "with %s, the operator's chart upgrades the CRDs, and uninstalling it leaves them and the releases",
+  "with %s, the operator's chart upgrades the CRDs, and a rollback or an uninstall leaves them and the releases",
   async (version) => {
     const [name, project] = [`shipped-${version}`, projectFolder()];
     await project.run('init', '--kind=Parcel', `--domain=${name}.example`, `--project-name=${name}`);
@@ -61,6 +61,14 @@ test.each(cases(['helm4'], ['helm3']))(
     expect((await podSpec()).containers).toMatchObject([{ image: 'example.org/shipped:2' }]);
     await eventually(() => listSecrets('default'));
 
+    const rollBack = (revision) => helm('rollback', name, revision);
+    await expect(rollBack('1')).rejects.toThrow('a rollback leaves this CRD as it is');
+    expect(await kubectl('get', 'crd', crd, '-o=json')).toContain('Added {{ later }}.');
+    expect((await podSpec()).containers).toMatchObject([{ image: 'example.org/shipped:1' }]);
+    await install('--set=image=example.org/shipped:3');
+    await rollBack('2');
+    expect((await podSpec()).containers).toMatchObject([{ image: 'example.org/shipped:2' }]);
+
     const tenantObjects = () =>
       kubectl('get', `${crd},deployments,secrets`, '-o=jsonpath={..metadata.uid} {..deletionTimestamp}');
     const before = await tenantObjects();
@@ -70,5 +78,10 @@ test.each(cases(['helm4'], ['helm3']))(
     expect(await kubectl('get', 'crd', crd, '-o=jsonpath={.metadata.deletionTimestamp}')).toBe('');
     expect(await tenantObjects()).toBe(before);
     await install();
+
+    // The revisions have started at 1 again, and that must not look like a rollback.
+    project.edit(`chart/templates/${crd}.customresourcedefinition.yaml`, (text) => text.replace('Added', 'Edited'));
+    await install();
+    expect(await kubectl('get', 'crd', crd, '-o=json')).toContain('Edited {{ later }}.');
   },
 );

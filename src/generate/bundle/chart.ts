@@ -45,7 +45,7 @@ export async function helmChart(project: Project, { objects }: Contents, flags: 
       ['chart/Chart.yaml', `${HEADER}, which sets the versions and keeps your other fields.\n${toYaml(metadata)}`],
       ['chart/values.yaml', valuesText(values)],
       ['chart/values.schema.json', valuesSchemaText(values, { electsLeader })],
-      ...manifestFiles('chart/templates', templatesOf(objects)),
+      ...manifestFiles('chart/templates', templatesOf(objects, name)),
     ]),
     lines: [
       `Wrote chart/ for ${name} ${version}`,
