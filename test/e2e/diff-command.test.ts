@@ -93,6 +93,19 @@ async function editedProject(kind, { watch = {}, chart = (text) => text }) {
   return watchesFile;
 }
 
+test.concurrent('diff compares through a served version until the CRD of a new one is applied', async () => {
+  const labels = { set: 'versioned' };
+  const versioned = resource('versioned', {}, { labels });
+  await apply(versioned);
+  await fixture.resource('versioned').ready(1);
+  const watch = { version: 'v2', selector: { matchLabels: labels }, defaultValues: { greeting: 'from v2' } };
+  const watchesFile = await editedProject('App', { watch });
+  for (const documents of [undefined, [{ ...versioned, apiVersion: `${fixture.group}/v2` }]]) {
+    const result = await diff(documents, { watchesFile });
+    expect(result).toMatchObject({ exitCode: 1, stdout: expect.stringContaining('from v2') });
+  }
+});
+
 test.concurrent(
   'diff renders and prints nothing for unchanged inputs, and shows the effect of an edited chart or watch',
   async () => {

@@ -5,6 +5,7 @@ import { KnownKeysCache } from '../../charts/known-keys.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { groupOf, type ApiResource } from '../../kube/object.ts';
+import { servedResourceOf } from '../../objects/live.ts';
 import type { HelmEnvironment } from '../../reconcile/helm-environment.ts';
 import { feedsOf, prepareWatch } from '../../reconcile/prepare-watch.ts';
 import { StoredInputs } from '../../reconcile/store/stored-inputs.ts';
@@ -66,8 +67,8 @@ export class Project {
   private async open(watch: Watch): Promise<LoadedWatch> {
     const { helmEnvironment, discovery, environment } = this.options;
     const { binary: helm, library } = helmEnvironment;
-    const api = await discovery.find({ apiVersion: apiVersionOf(watch), kind: watch.kind });
-    if (!api) throw new Error(`the cluster does not serve version ${watch.version}. Apply the CRD first`);
+    const api = await servedKindOf(watch, discovery);
+    if (!api) throw new Error(`the cluster does not serve ${watchId(watch)}. Apply the CRD first`);
     if (!api.namespaced && !watch.releaseNamespace) throw new Error('a cluster-scoped kind needs a releaseNamespace');
     this.warnOfUnsetVariables(watch);
     const onChart = (): void => void this.chartEvents.emit('chart');
@@ -96,6 +97,11 @@ export class Project {
       `the overrideValues of ${watch.kind} use ${unset.join(', ')}, not set here. Set what the operator has, or the diff shows changes that it would not make`,
     );
   }
+}
+
+/** Until the CRD of a new `version` is applied, the cluster serves the same resources in an earlier one. */
+export function servedKindOf(watch: Watch, discovery: Discovery): Promise<ApiResource | undefined> {
+  return servedResourceOf({ apiVersion: apiVersionOf(watch), kind: watch.kind }, discovery);
 }
 
 export function apiVersionOf({ group, version }: Watch): string {

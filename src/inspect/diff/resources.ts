@@ -12,7 +12,7 @@ import { watchId } from '../../watches/watch.ts';
 import { labelOf, type DiffContext, type DiffError, type ProposedResource } from './context.ts';
 import type { Document } from './documents.ts';
 import { dryRunApply, type Applied } from './dry-run-apply.ts';
-import { apiVersionOf } from './project.ts';
+import { apiVersionOf, servedKindOf } from './project.ts';
 import { isSource, referencesOf } from './references.ts';
 
 const DRY_RUNS_AT_ONCE = 8;
@@ -36,9 +36,9 @@ export async function liveResources(
   const found: (ProposedResource | DiffError)[][] = [];
   for (const watch of project.watches) {
     try {
-      const api = await discovery.find({ apiVersion: apiVersionOf(watch), kind: watch.kind });
+      const api = await servedKindOf(watch, discovery);
       if (!api) {
-        scope.onWarning(`the cluster does not serve ${watchId(watch)} in version ${watch.version}`);
+        scope.onWarning(`the cluster does not serve ${watchId(watch)}`);
         continue;
       }
       const list = (namespace?: string): Promise<Resource[]> =>
@@ -102,9 +102,10 @@ async function proposeObject(
   { client, discovery, project, sources }: DiffContext,
   scope: NamespaceScope & { newNamespaces: Set<string> },
 ): Promise<ProposedResource | undefined> {
-  const api = await discovery.find(written);
+  const watch = project.watchOf(written);
+  const hasWatchVersion = watch && written.apiVersion === apiVersionOf(watch);
+  const api = await (hasWatchVersion ? servedKindOf(watch, discovery) : discovery.find(written));
   if (!api) throw new Error(`the cluster serves no kind ${written.kind} in ${written.apiVersion}`);
-  const watch = project.watchOf(api);
   if (!watch && !isSource(api))
     return void scope.onWarning(`${labelOf(written)} is left out, since no watch has its kind`);
 
@@ -113,8 +114,10 @@ async function proposeObject(
     : undefined;
   if (namespace && scope.namespace && namespace !== scope.namespace)
     throw new Error(`its namespace is ${namespace}, but --namespace is ${scope.namespace}`);
-  const object = { ...written, metadata: { ...written.metadata, namespace } };
+  const object = { ...written, apiVersion: api.apiVersion, metadata: { ...written.metadata, namespace } };
   const notes: string[] = [];
+  if (api.apiVersion !== written.apiVersion)
+    notes.push(`The cluster does not serve ${written.apiVersion} yet, so it is checked as ${api.apiVersion}`);
   const { live, result, pruned } = await dryRunApply(object, api, client).catch((error: unknown): Applied => {
     if (!hasCode(error, 404) || !scope.newNamespaces.has(namespace ?? '')) throw error;
     notes.push('Its namespace does not exist yet, so the server has not checked it or filled in defaults');
