@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { valueAt } from '../formats/json.ts';
+import { managerIn } from '../generate/bundle/manager.ts';
 import { isRemoteProject } from '../generate/project/remote.ts';
 import { ignoring } from '../kube/api-error.ts';
 import { groupOf, type KubeObject } from '../kube/object.ts';
@@ -30,11 +31,6 @@ export interface Account {
   environment: NodeJS.ProcessEnv;
 }
 
-interface PodSpec {
-  serviceAccountName?: string;
-  containers?: { name: string; env?: { name: string; value?: string; valueFrom?: object }[] }[];
-}
-
 /** The kustomization with which the project's operator is installed, if it has the usual one. */
 export async function defaultRolesIn(folder: string): Promise<string | undefined> {
   const kustomization = (await isRemoteProject(folder)) ? folder : path.join(folder, 'config/default');
@@ -43,22 +39,15 @@ export async function defaultRolesIn(folder: string): Promise<string | undefined
 
 /** Finds the operator among the objects of the kustomization `source`. */
 export function installationOf(objects: KubeObject[], source: string): Installation {
-  for (const deployment of objects.filter(({ kind }) => kind === 'Deployment')) {
-    const pod = valueAt(deployment, ['spec', 'template', 'spec']) as PodSpec | undefined;
-    const manager = pod?.containers?.find(({ name }) => name === 'manager');
-    if (!manager) continue;
-    const { namespace = 'default' } = deployment.metadata;
-    const variable = manager.env?.find(({ name }) => name === 'WATCH_NAMESPACE');
-    const isOwnNamespace = valueAt(variable, ['valueFrom', 'fieldRef', 'fieldPath']) === 'metadata.namespace';
-    return {
-      account: { namespace, name: pod?.serviceAccountName ?? 'default' },
-      watchNamespace: isOwnNamespace ? namespace : (variable?.value ?? ''),
-      objects: objects.filter((object) => object.kind === 'ServiceAccount' || isRbac(object)),
-    };
-  }
-  throw new Error(
-    `${source} has no Deployment with a container named "manager", so the operator's roles are not known`,
-  );
+  const { deployment, container, serviceAccountName } = managerIn(objects, source);
+  const { namespace = 'default' } = deployment.metadata;
+  const variable = container.env?.find(({ name }) => name === 'WATCH_NAMESPACE');
+  const isOwnNamespace = valueAt(variable, ['valueFrom', 'fieldRef', 'fieldPath']) === 'metadata.namespace';
+  return {
+    account: { namespace, name: serviceAccountName },
+    watchNamespace: isOwnNamespace ? namespace : (variable?.value ?? ''),
+    objects: objects.filter((object) => object.kind === 'ServiceAccount' || isRbac(object)),
+  };
 }
 
 /** Applies the roles of a kustomization. Those of `earlier` are deleted, so that none of their permissions stays. */

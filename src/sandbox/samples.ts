@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { REFUSED_FOLDER } from '../generate/project/files.ts';
+import { groupOf, type ApiResource } from '../kube/object.ts';
+import { watchId, type Watch } from '../watches/watch.ts';
 import { isKustomization, type ClientTools } from './client-tools.ts';
 
 export const SAMPLES = 'config/samples';
@@ -24,4 +26,13 @@ function manifestsIn(folder: string): string[] {
     .filter((name) => /\.(ya?ml|json)$/.test(name) && !name.startsWith(REFUSED_FOLDER + path.sep))
     .sort()
     .map((name) => path.join(folder, name));
+}
+
+/** The kinds of the samples. `source` may also define others, such as those of runs, which never become Ready. */
+export function watchedKindsOf(watches: Watch[], served: ApiResource[], source: string): ApiResource[] {
+  return watches.map((watch) => {
+    const api = served.find(({ apiVersion, kind }) => kind === watch.kind && groupOf(apiVersion) === watch.group);
+    if (!api) throw new Error(`${source} has no CRD of ${watchId(watch)}. Run "chartwright generate"`);
+    return api;
+  });
 }

@@ -2,10 +2,11 @@
 // local processes, and a simulated node. The tests and the benchmark use it too. This file is the `sandbox` command.
 
 import { existsSync } from 'node:fs';
+import { loadWatches } from '../watches/load.ts';
 import { rejectOnCrashOrAbort, withCluster, type Cluster } from './cluster.ts';
 import { Operator, type OperatorOptions } from './operator.ts';
 import { applyRoles, defaultRolesIn } from './roles.ts';
-import { applySamples, SAMPLES } from './samples.ts';
+import { applySamples, SAMPLES, watchedKindsOf } from './samples.ts';
 
 export interface SandboxOptions extends Omit<OperatorOptions, 'folder' | 'account' | 'kinds'> {
   /** Exit when the samples are ready, instead of running until interrupted. */
@@ -38,8 +39,9 @@ function checkProject({ watchesFile, crds, samples, roles }: SandboxOptions): vo
 
 async function runProject(cluster: Cluster, options: SandboxOptions): Promise<void> {
   const { print, samples = SAMPLES, roles = await defaultRolesIn('.') } = options;
+  const { watches } = await loadWatches(options.watchesFile);
   print(`Applying ${options.crds}`);
-  const kinds = await cluster.tools.applyCrds(options.crds);
+  const kinds = watchedKindsOf(watches, await cluster.tools.applyCrds(options.crds), options.crds);
   print(roles ? `Applying the roles of ${roles}` : 'The operator gets every permission, so no roles are tested');
   const account = roles ? await applyRoles(cluster, roles) : undefined;
   if (existsSync(samples)) print(`Applying ${samples}`);

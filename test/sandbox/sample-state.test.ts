@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { denialOf } from '../../src/sandbox/denials.ts';
 import { installationOf } from '../../src/sandbox/roles.ts';
 import { hasSettled, RESTARTED, sampleOf } from '../../src/sandbox/sample-state.ts';
+import { watchedKindsOf } from '../../src/sandbox/samples.ts';
 import { isRefused } from '../../src/sandbox/test/refused.ts';
 
 const FORBIDDEN = 'pods is forbidden: User "operator" cannot list resource "pods"';
@@ -100,4 +101,15 @@ test("the operator's account and namespaces are those of the Deployment with the
     objects: [],
   });
   expect(() => installationOf([other], 'config')).toThrow('config has no Deployment with a container named "manager"');
+});
+
+test('only the watched kinds count as samples, and not the kind of their runs', () => {
+  const [app, ...others] = [
+    ['a.test/v1', 'App'],
+    ['a.test/v1', 'AppRun'],
+    ['b.test/v1', 'App'],
+  ].map(([apiVersion, kind]) => ({ apiVersion, kind }));
+  const watches = [{ group: 'a.test', kind: 'App' }];
+  expect(watchedKindsOf(watches, [...others, app], 'crds')).toEqual([app]);
+  expect(() => watchedKindsOf(watches, others, 'crds')).toThrow('crds has no CRD of App');
 });

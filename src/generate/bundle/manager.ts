@@ -30,13 +30,14 @@ interface Manager {
   serviceAccountName: string;
 }
 
-export function managerIn(objects: KubeObject[]): Manager {
+/** `source` is the kustomization that the objects come from. */
+export function managerIn(objects: KubeObject[], source = 'config/default'): Manager {
   for (const deployment of objects.filter(({ kind }) => kind === 'Deployment') as Deployment[]) {
     const { containers, serviceAccountName = 'default' } = deployment.spec.template.spec;
     const container = containers.find(({ name }) => name === 'manager');
     if (container) return { deployment, container, serviceAccountName };
   }
-  throw new Error('config/default has no Deployment with a container named "manager"');
+  throw new Error(`${source} has no Deployment with a container named "manager"`);
 }
 
 /** The values of the container's `RELATED_IMAGE_` variables, by the rest of their names. */

@@ -6,14 +6,14 @@ import path from 'node:path';
 import { isOfKind, type Manifest } from '../../generate/project/manifests.ts';
 import { watchesFileIn } from '../../generate/project/project.ts';
 import { oneLine } from '../../inspect/terminal.ts';
-import { groupOf, pathOf, SECRETS, type ApiResource, type KubeObject } from '../../kube/object.ts';
+import { pathOf, SECRETS, type ApiResource, type KubeObject } from '../../kube/object.ts';
 import { loadWatches } from '../../watches/load.ts';
 import { watchId, type Watch } from '../../watches/watch.ts';
 import { withCluster, type Cluster, type ClusterOptions } from '../cluster.ts';
 import { Operator, type OperatorOptions, type Outcome } from '../operator.ts';
 import { applyRoles, defaultRolesIn, type Account } from '../roles.ts';
 import type { Sample } from '../sample-state.ts';
-import { applySamples, SAMPLES } from '../samples.ts';
+import { applySamples, SAMPLES, watchedKindsOf } from '../samples.ts';
 import { withCheckout } from './checkout.ts';
 import { isRefused, isRejection, placeOf, readRefused } from './refused.ts';
 import { markRestarted } from './restart.ts';
@@ -102,11 +102,7 @@ async function runSteps(
 
 async function install(context: Context, version: Version, earlier?: Installed): Promise<Installed> {
   const served = await context.tools.applyCrds(path.join(version.folder, 'config/crd'));
-  const kinds = version.watches.map((watch) => {
-    const api = served.find(({ apiVersion, kind }) => kind === watch.kind && groupOf(apiVersion) === watch.group);
-    if (!api) throw new Error(`config/crd has no CRD of ${watchId(watch)}. Run "chartwright generate"`);
-    return api;
-  });
+  const kinds = watchedKindsOf(version.watches, served, 'config/crd');
   await context.tools.applyNamespaces(version.watches.flatMap(({ releaseNamespace }) => releaseNamespace ?? []));
   return { ...version, kinds, account: await applyRoles(context, version.roles, earlier?.account) };
 }
