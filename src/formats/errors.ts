@@ -9,3 +9,10 @@ export function shorten(text: string, maxLength: number): string {
   const half = Math.floor((maxLength - 3) / 2);
   return `${text.slice(0, half)} … ${text.slice(-half)}`;
 }
+
+/** Puts a full stop between the messages, unless one already ends its sentence, as text from a user or a cluster may. */
+export function joinSentences(messages: string[]): string {
+  return messages
+    .map((text, index) => (index === messages.length - 1 || /[.!?]$/.test(text) ? text : `${text}.`))
+    .join(' ');
+}

@@ -37,7 +37,7 @@ export function functionInputOf(
   // `overrideValues` often come from environment variables, and may be secret.
   const values = finalValues(
     { ...watchValues, over: {} },
-    { ...(program.passSecrets ? own : written), computed },
+    { ...(program.passSecrets ? own : written), names: own.names, computed },
     chart.version,
   );
   const { apiVersion, kind } = resource;

@@ -1,6 +1,7 @@
 import { runKindOf } from '../api/runs.ts';
 import { messageOf } from '../formats/errors.ts';
 import { mapsIn, parseJson, stringifyJson, valueAt, type JsonObject } from '../formats/json.ts';
+import { SAMPLE_NAMES } from '../watches/placeholders.ts';
 import { watchId, type Watch } from '../watches/watch.ts';
 import { buildCrd, type Crd, type BuiltCrd } from './crd/definition.ts';
 import { buildRunCrd, runPluralOf } from './crd/run-definition.ts';
@@ -80,7 +81,7 @@ export async function buildGeneratedConfig(
       analysis: await analyzeChart(
         loader,
         api,
-        [{}, ...choicesOf(watch, specs[0]), ...specs].map((spec) => valuesFor(spec)),
+        [{}, ...choicesOf(watch, specs[0]), ...specs].map((spec) => valuesFor(spec, SAMPLE_NAMES)),
       ),
     };
     watched.push(entry);

@@ -22,14 +22,16 @@ interface RenderRequest {
   apiVersions?: string[];
   kubeVersion?: string;
   postRender?: PostRender;
+  withTests?: boolean;
   onUnmatchedPatches?: (indexes?: number[]) => void;
 }
 
-/** Runs `helm template` and returns the objects that it prints. Hooks are included, but test hooks are not. */
+/** Runs `helm template` and returns the objects that it prints. Hooks are included, but test hooks only `withTests`. */
 export async function render(helm: HelmBinary, request: RenderRequest): Promise<KubeObject[]> {
   const { archive: chartPath, values, apiVersions = [], kubeVersion = API_SERVER.version, postRender } = request;
   const release = { name: request.release, namespace: request.release };
-  const output = await runTemplate(helm, { release, chartPath, values, kubeVersion, apiVersions, postRender });
+  const flags = request.withTests ? ['--skip-tests=false'] : [];
+  const output = await runTemplate(helm, { release, chartPath, values, kubeVersion, apiVersions, postRender }, flags);
   request.onUnmatchedPatches?.(output.unmatchedPatches);
   // A hook with `generateName` needs permissions too.
   return objectsIn(withoutCrdSchemas(output.stdout), { keepUnnamed: true });
@@ -43,7 +45,7 @@ export function withoutCrdSchemas(manifest: string): string {
 /** Replaces a value that a spec takes from a Secret or ConfigMap, which cannot be read without a cluster. */
 export const REFERENCE_PLACEHOLDER = 'Stand-in-for-a-reference-1';
 
-export type ValuesBuilder = (spec: unknown, names?: Names) => JsonObject;
+export type ValuesBuilder = (spec: unknown, names: Names) => JsonObject;
 
 /** The names with which a sample of this name is rendered. `render` names the namespace after the release. */
 export function sampleNamesOf(name: string, watch: Watch): Names {

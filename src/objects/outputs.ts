@@ -5,7 +5,7 @@ import { pathOf } from '../kube/object.ts';
 import type { Mask } from '../redact/mask.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import type { ObjectField, Output } from '../watches/outputs.ts';
-import { substitute } from '../watches/placeholders.ts';
+import { substitute, type Names } from '../watches/placeholders.ts';
 import type { ObjectContext, TrackedObject } from './tracked-object.ts';
 
 interface OutputValue {
@@ -45,9 +45,9 @@ export async function readOutputs(outputs: Record<string, Output>, sources: Outp
 export function isFieldOf(
   { kind, name }: ObjectField,
   object: Pick<ObjectRef, 'kind' | 'name'>,
-  release: string,
+  names: Names,
 ): boolean {
-  const wanted = name?.replaceAll('{release}', release) ?? object.name;
+  const wanted = name === undefined ? object.name : substitute(name, names);
   return object.kind.toLowerCase() === kind.toLowerCase() && object.name === wanted;
 }
 
@@ -57,22 +57,26 @@ async function readFormatted(
   sources: OutputSources,
 ): Promise<OutputValue> {
   const parts = await readOutputs(from, sources);
-  const { release, owner } = sources.context;
   // Beside other text, the mask might not recognise a short secret.
   const texts = [...parts].flatMap(([key, { value = '' }]): [string, string][] =>
     typeof value === 'object' || value === '' ? [] : [[key, sources.mask(String(value))]],
   );
-  const names = { name: owner.name, namespace: release.namespace, release: release.name };
+  const names = namesOf(sources.context);
   const isComplete = texts.length === Object.keys(from).length;
   return { parts, value: isComplete ? substitute(format, { ...names, ...Object.fromEntries(texts) }) : undefined };
 }
 
+function namesOf({ owner, release }: ObjectContext): Names {
+  return { name: owner.name, namespace: release.namespace, release: release.name };
+}
+
 async function readField(
   field: ObjectField,
-  { objects, context: { client, discovery, release } }: OutputSources,
+  { objects, context }: OutputSources,
   before: OutputValue | undefined,
 ): Promise<OutputValue | undefined> {
-  const [object, ...others] = objects.filter(({ ref }) => isFieldOf(field, ref, release.name));
+  const { client, discovery } = context;
+  const [object, ...others] = objects.filter(({ ref }) => isFieldOf(field, ref, namesOf(context)));
   if (!object?.summary || others.length > 0) return undefined;
   // Everyone who can read the resource sees its outputs.
   if (isSecret(object.ref) && field.path.join('.') !== 'metadata.name') return undefined;

@@ -1,4 +1,5 @@
 // The pure rules for a run: whether it may start, which steps are due, and what its status says.
+import { joinSentences } from '../formats/errors.ts';
 import {
   isRestored,
   phaseOf,
@@ -86,7 +87,7 @@ export function outcomeOf(steps: StepStatus[]): Outcome {
   if (failed)
     return { phase: 'Failed', reason: failed.reason ?? 'StepFailed', message: `${failed.name}: ${failed.message}` };
   const notes = steps.flatMap(({ message }) => message ?? []);
-  return { phase: 'Succeeded', reason: 'Succeeded', message: ['Every step has succeeded', ...notes].join('. ') };
+  return { phase: 'Succeeded', reason: 'Succeeded', message: joinSentences(['Every step has succeeded', ...notes]) };
 }
 
 /** The status of a run that has ended, with the conditions that a Job would have. */

@@ -1,5 +1,6 @@
 import type { ChartFeed } from '../charts/chart.ts';
 import { withWatchUses, type KnownKeysCache } from '../charts/known-keys.ts';
+import { joinSentences } from '../formats/errors.ts';
 import type { ResourceEvent } from '../release/action.ts';
 import type { WatchInputs } from '../release/desired.ts';
 import type { Observation } from '../release/observation.ts';
@@ -32,6 +33,6 @@ export async function readSpecWarnings(
 export function eventsOf(warnings: SpecWarning[]): ResourceEvent[] {
   return [...new Set(warnings.map(({ reason }) => reason))].map((reason) => {
     const messages = warnings.filter((warning) => warning.reason === reason).map(({ message }) => message);
-    return { type: 'Warning', reason, message: messages.join('. '), once: true };
+    return { type: 'Warning', reason, message: joinSentences(messages), once: true };
   });
 }

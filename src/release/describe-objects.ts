@@ -1,5 +1,6 @@
 // Puts the health and drift of a release's objects into words for status and events.
 import type { Explanation } from '../api/reasons.ts';
+import { joinSentences } from '../formats/errors.ts';
 import { describe, describeAll } from '../objects/manifest.ts';
 import type { TrackedObject } from '../objects/tracked-object.ts';
 import type { Tests } from './feature-facts.ts';
@@ -18,7 +19,7 @@ export function describeHealthProblems({ reports, tests }: Pick<LiveRelease, 're
   if (problems.length === 0) return undefined;
   const named = problems.slice(0, MAX_UNHEALTHY_OBJECTS_NAMED);
   const others = problems.length - named.length;
-  return [...named, ...(others > 0 ? [`${others} more are not healthy`] : [])].join('. ');
+  return joinSentences([...named, ...(others > 0 ? [`${others} more are not healthy`] : [])]);
 }
 
 /** The message of a healthy release. */

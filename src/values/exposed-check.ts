@@ -1,4 +1,4 @@
-import { shorten } from '../formats/errors.ts';
+import { joinSentences, shorten } from '../formats/errors.ts';
 import { toDottedPath, valueAt, type JsonObject, type JsonPath } from '../formats/json.ts';
 import { specSchemaOf, type ExposedFields } from '../watches/expose.ts';
 import { InvalidValues } from './limits.ts';
@@ -19,7 +19,7 @@ export async function checkedFields(given: JsonObject, fields: ExposedFields, sp
     const subject = isFromDocument ? subjectInDocument(path, fields) : toDottedPath(['spec', ...path]);
     if (errors.push(`${shorten(subject, MAX_PATH_LENGTH)} ${message}`) === MAX_ERRORS_NAMED) break;
   }
-  if (errors.length > 0) throw new InvalidValues([...new Set(errors)].join('. '));
+  if (errors.length > 0) throw new InvalidValues(joinSentences([...new Set(errors)]));
   return present;
 }
 

@@ -7,7 +7,7 @@ import { isBelow } from '../formats/version-range.ts';
 import type { FunctionProgram, Functions } from '../watches/functions.ts';
 import { moveValues, type VersionMoves } from '../watches/moves.ts';
 import type { PostRender } from '../watches/patches.ts';
-import { SAMPLE_NAMES, substitute, type Names } from '../watches/placeholders.ts';
+import { substitute, type Names } from '../watches/placeholders.ts';
 import { withAllNames, type Watch } from '../watches/watch.ts';
 import { exposedLayers, mappingsOf, substitutedFields, withNewFields, type FieldMappings } from './exposed.ts';
 
@@ -46,8 +46,7 @@ export interface ValueRules extends Pick<Watch, 'secretRefs' | 'generatedValues'
 
 /** The values that come from one resource. */
 export interface ResourceValues {
-  /** Undefined for values that are about no resource in particular. */
-  names?: Names;
+  names: Names;
   /** The exposed fields that it gives, under the names that it uses, if the watch has `expose`. */
   fields?: JsonObject;
   /** From the lowest precedence. Each may use the names of another chart version. */
@@ -128,7 +127,7 @@ export function hasSettings(settings: ReleaseSettings): boolean {
 }
 
 /** The watch's values as one resource gets them. `overrideValues` stay as they are, because they may be secret. */
-export function withNames(values: WatchValues, names: Names = SAMPLE_NAMES): WatchValues {
+export function withNames(values: WatchValues, names: Names): WatchValues {
   const { under, over, overrides, settings } = values;
   if (!settings.substituteNames) return values;
   return {

@@ -8,7 +8,7 @@ import { placeholdersIn, SAMPLE_NAMES } from './placeholders.ts';
 /** A field of one of the release's objects. */
 export interface ObjectField {
   kind: string;
-  /** The object's name, in which `{release}` stands for the release's. Without it, the only object of the kind. */
+  /** The object's name, which may have the placeholders of `Names`. Without it, the only object of the kind. */
   name?: string;
   /** The path of the field, split into keys. */
   path: string[];
@@ -19,7 +19,7 @@ export type Output = ObjectField | { format: string; from?: Record<string, Objec
 
 const KIND = 'The kind of the object.';
 const PATH = 'The field to copy, such as spec.clusterIP.';
-const name = optional(z.string('a name'), 'Its name, where {release} stands for the name of the release.');
+const name = optional(z.string('a name'), 'Its name, in which {name}, {namespace} and {release} are filled in.');
 
 const showsNoSecret = z.refine<Partial<ObjectField>>(
   ({ kind, path }) => kind?.toLowerCase() !== 'secret' || String(path) === 'metadata,name',

@@ -1,5 +1,5 @@
 // Text in watches.yaml may have placeholders, such as `{release}`.
-import { mapScalars, type Json } from '../formats/json.ts';
+import { leavesOf, mapScalars, type Json } from '../formats/json.ts';
 
 /** The names of a resource and of its release. `namespace` is the release's. */
 export type Names = Record<'name' | 'namespace' | 'release', string>;
@@ -12,6 +12,11 @@ const PLACEHOLDER = /(?<![{$])\{([\w-]+)\}/g;
 
 export function placeholdersIn(text: string): string[] {
   return [...text.matchAll(PLACEHOLDER)].map(([, key = '']) => key);
+}
+
+/** Whether any string of the value has `{name}`, `{namespace}` or `{release}`. */
+export function hasNames(value: Json = null): boolean {
+  return leavesOf([value]).some(([, leaf]) => typeof leaf === 'string' && substitute(leaf, SAMPLE_NAMES) !== leaf);
 }
 
 /** Fills the placeholders that `texts` has, in each string of the value. What is put in is not searched again. */

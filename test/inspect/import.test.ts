@@ -70,7 +70,7 @@ describe('the spec of a release', () => {
     const values = watchValuesOf(watch, {});
     const spec = specOf({ version: '1.0.0', config, defaults }, values, watch.expose);
     expect(spec).toEqual(expected);
-    expect(differencesOf(config, valuesOfSpec(spec, values, '1.0.0'))).toEqual(misfits);
+    expect(differencesOf(config, valuesOfSpec(spec, values, { version: '1.0.0' }))).toEqual(misfits);
   });
 });
 

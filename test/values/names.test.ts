@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { changeRulesOf, exposedSpecSchema } from '../../src/generate/crd/exposed.ts';
+import { isFieldOf } from '../../src/objects/outputs.ts';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';
 import { secretsOf } from '../../src/release/mask.ts';
 import { asEarlier, finalValues, watchValuesOf } from '../../src/values/layers.ts';
@@ -42,4 +44,30 @@ test('the mask tells a value with names in it from one that came from a Secret',
   const resource = { metadata: { name: 'shop', namespace: 'bakery' }, spec: {} };
   const configs = [{ values: finalValues(values, { ...own, fields: { given: 'from-a-secret' } }, '2.0.0') }];
   expect(await secretsOf({ resource, watch, values, configs, objects: [] })).toEqual(['from-a-secret']);
+});
+
+const ONLY_IF_BOTH_GIVE_IT = /self.spec.a == oldSelf.spec.a : true$/;
+
+test.each([
+  ["default: '{name}-db'", {}, true, ONLY_IF_BOTH_GIVE_IT],
+  ["default: ['{release}']", {}, true, ONLY_IF_BOTH_GIVE_IT],
+  ['type: string', { a: '{namespace}' }, true, ONLY_IF_BOTH_GIVE_IT],
+  ["default: '{other}'", {}, true, /: "{other}"\)$/],
+  ["default: '{name}-db'", {}, false, /: "{name}-db"\)$/],
+])(
+  'the CRD compares an immutable field only with a default that has no names: %s %j %s',
+  async (keys, defaults, substituteNames, rule) => {
+    const { expose } = await loadWatch(`expose: {a: {immutable: true, ${keys}}}`);
+    const spec = exposedSpecSchema(expose, []);
+    expect(changeRulesOf(expose, { spec, defaults, substituteNames })[0].rule).toMatch(rule);
+  },
+);
+
+test.each([
+  ['{name}', 'shop', true],
+  ['{namespace}-{release}', 'bakery-shop-web', true],
+  ['{name}', 'shop-web', false],
+  [undefined, 'any', true],
+])("an output's name %s matches the object %s: %s", (name, actual, matches) => {
+  expect(isFieldOf({ kind: 'Service', name }, { kind: 'Service', name: actual }, names)).toBe(matches);
 });

@@ -1,5 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { choicesOf } from '../../src/generate/bundle/choices.ts';
+import { repeatedColumnWarnings } from '../../src/generate/crd/columns.ts';
+import { eventsOf } from '../../src/reconcile/spec-warnings.ts';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';
 import { specWarningsOf } from '../../src/release/spec-warnings.ts';
 import { withNewFields } from '../../src/values/exposed.ts';
@@ -204,4 +207,36 @@ test.each([
   const kept = asEarlier(await watchWith(before, 8), await watchWith(after, 9), '1.0.0');
   for (const name of names)
     expect(finalValues(kept, { fields: { [name]: 'l' }, layers: [] }, '1.0.0')).toEqual({ cpu: 8n });
+});
+
+test.each([
+  ['{type: string}', {}, []],
+  ['{items: {enum: [x, z]}}', {}, [['x'], ['z']]],
+  ['{additionalProperties: {enum: [x]}}', { a: { key: 'z' } }, [{ key: 'x' }]],
+  ['{items: {properties: {id: {}, b: {enum: [x]}}}}', { a: [{ id: 'i' }] }, [[{ id: 'i', b: 'x' }]]],
+  [
+    '{default: {id: i}, properties: {id: {}, b: {type: boolean}}}',
+    undefined,
+    [true, false].map((b) => ({ id: 'i', b })),
+  ],
+])('the choices of the field %s on top of %j', async (field, spec, values) => {
+  const { expose } = await loadWatch(`expose: {a: ${field}}`);
+  expect(choicesOf(expose, spec)).toEqual(values.map((value) => ['a', value]));
+});
+
+test.each([
+  ['spec.owner, outputs.owner', ['OWNER']],
+  ['spec.revision', ['REVISION']],
+  ['spec.owner, spec.team', []],
+])('the columns %s repeat the headings %j', async (columns, headings) => {
+  const watch = await loadWatch(`outputs: {owner: {format: a}}\n  columns: [${columns}]`);
+  expect(repeatedColumnWarnings(watch).map((line) => line.split(' ').at(-1))).toEqual(headings);
+});
+
+test('warnings in one event have one full stop between them', () => {
+  const warnings = ['Renamed to a.', 'Use b', 'Why c?', 'Use d'].map((message) => ({
+    reason: 'DeprecatedField',
+    message,
+  }));
+  expect(eventsOf(warnings)).toMatchObject([{ message: 'Renamed to a. Use b. Why c? Use d' }]);
 });

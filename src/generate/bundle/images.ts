@@ -1,17 +1,15 @@
 // Finds the container images that the operator and its releases run.
 
-import { API_SERVER } from '../../binaries/programs.ts';
 import { messageOf } from '../../formats/errors.ts';
-import { leavesOf, type Json, type JsonObject } from '../../formats/json.ts';
-import { runTemplate } from '../../helm/template.ts';
+import { leavesOf, type Json } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { objectsIn } from '../../objects/manifest.ts';
-import type { Watch } from '../../watches/watch.ts';
+import { SAMPLE_NAMES } from '../../watches/placeholders.ts';
 import type { ChartLoader } from '../chart-loader.ts';
 import { isOfKind, type Manifest } from '../project/manifests.ts';
 import type { Api, Project } from '../project/project.ts';
-import { createValuesBuilder, withoutCrdSchemas } from '../render.ts';
+import { createValuesBuilder, render } from '../render.ts';
 import { renderStepOffline, stepTemplatesOf } from '../step-templates.ts';
+import { choicesOf } from './choices.ts';
 import { parseImage } from './image-reference.ts';
 import { managerIn, relatedImagesOf } from './manager.ts';
 
@@ -67,9 +65,10 @@ async function renderedImagesOf(
   const steps = await stepTemplatesOf({ watch, chart });
   const valuesFor = await createValuesBuilder(watch, chart.version, { helm: loader.helm, environment });
   const list: ImageList = { images: [], warnings: [] };
+  const options = { archive: chart.archive, postRender: watch.postRender, withTests: watch.test };
   const add = async (spec: unknown): Promise<void> => {
-    const request = { release: 'sample', values: valuesFor(spec) };
-    list.images.push(...imagesIn(await renderRelease(loader, { watch, chart }, request.values)));
+    const request = { release: SAMPLE_NAMES.release, values: valuesFor(spec, SAMPLE_NAMES) };
+    list.images.push(...imagesIn(await render(loader.helm, { ...request, ...options })));
     for (const step of steps)
       list.images.push(...imagesIn(await renderStepOffline(loader, step, { ...request, chart })));
   };
@@ -78,7 +77,7 @@ async function renderedImagesOf(
       throw new Error(`${watch.kind} needs a sample that renders: ${messageOf(cause)}`, { cause });
     });
   }
-  for (const [field, choice] of choicesOf(watch)) {
+  for (const [field, choice] of choicesOf(watch.expose ?? {}, specs[0])) {
     await add({ ...(specs[0] as object), [field]: choice }).catch((cause: unknown) =>
       list.warnings.push(
         `images may be missing from the list, because the first sample of ${watch.kind} does not render with ${field}: ${messageOf(cause)}`,
@@ -86,22 +85,6 @@ async function renderedImagesOf(
     );
   }
   return list;
-}
-
-/** Renders the chart's tests too, if the watch runs them. */
-async function renderRelease({ helm }: ChartLoader, { watch, chart }: Api, values: JsonObject): Promise<KubeObject[]> {
-  const release = { name: 'sample', namespace: 'sample' };
-  const capabilities = { kubeVersion: API_SERVER.version, apiVersions: [] };
-  const request = { release, chartPath: chart.archive, values, postRender: watch.postRender, ...capabilities };
-  const { stdout } = await runTemplate(helm, request, [`--skip-tests=${!watch.test}`]);
-  return objectsIn(withoutCrdSchemas(stdout), { keepUnnamed: true });
-}
-
-/** Every preset, every value of an enum, and both positions of every switch among the exposed fields. */
-function choicesOf({ expose = {} }: Watch): [string, Json][] {
-  return Object.entries(expose).flatMap(([field, { schema }]) =>
-    (schema.enum ?? (schema.type === 'boolean' ? [true, false] : [])).map((each): [string, Json] => [field, each]),
-  );
 }
 
 function imagesIn(objects: KubeObject[]): string[] {

@@ -25,6 +25,13 @@ export function printerColumnsOf(watch: Watch): PrinterColumn[] {
   ];
 }
 
+/** kubectl prints headings in capitals. */
+export function repeatedColumnWarnings(watch: Watch): string[] {
+  const headings = printerColumnsOf(watch).map(({ name }) => name.toUpperCase());
+  const repeated = new Set(headings.filter((heading, index) => headings.indexOf(heading) < index));
+  return [...repeated].map((heading) => `columns: kubectl get would show more than one column named ${heading}`);
+}
+
 function jsonPathOf([root, key = '', ...rest]: string[], { expose }: Watch): string {
   const inner = rest.map((step) => (/^\d+$/.test(step) ? `[${step}]` : `.${step}`)).join('');
   if (root === 'outputs') return `.status.outputs.${key}${inner}`;

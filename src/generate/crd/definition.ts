@@ -122,7 +122,7 @@ function specOfValues(watch: Watch, chart: ChartContents, maxBytes: number): Bui
 }
 
 function specOfFields(watch: Watch, chart: ChartContents, previousSpecs: StructuralSchema[]): BuiltSpec {
-  const { expose = {}, secretRefs, defaultValues, kind } = watch;
+  const { expose = {}, secretRefs, defaultValues, kind, substituteNames } = watch;
   const keptFields: string[] = [];
   const closed = { ...exposedSpecSchema(expose, secretRefs), description: `The settings of this ${kind}.` };
   const schema = previousSpecs.reduce<StructuralSchema>(
@@ -130,7 +130,10 @@ function specOfFields(watch: Watch, chart: ChartContents, previousSpecs: Structu
     closed,
   );
   const defaults = merge(chart.values, defaultValues);
-  const rules = [...changeRulesOf(expose, { spec: schema, defaults }), ...renameRulesOf(expose, schema)];
+  const rules = [
+    ...changeRulesOf(expose, { spec: schema, defaults, substituteNames }),
+    ...renameRulesOf(expose, schema),
+  ];
   return { schema, keptFields, rules };
 }
 
@@ -139,10 +142,12 @@ function resourceSchema(
   spec: StructuralSchema,
   rules: ValidationRule[],
 ): StructuralSchema {
+  // A required field that has earlier names is an `anyOf` of those names.
+  const hasRequiredField = spec.required !== undefined || spec.allOf?.some(({ anyOf }) => anyOf);
   return {
     description: `A Helm release of the ${metadata.name} chart.`,
     type: 'object',
-    required: (spec.required ?? spec.allOf?.find(({ anyOf }) => anyOf)) && ['spec'],
+    required: hasRequiredField ? ['spec'] : undefined,
     properties: {
       apiVersion: { type: 'string' },
       kind: { type: 'string' },

@@ -9,6 +9,7 @@ import {
   type FieldSchema,
 } from '../../watches/expose.ts';
 import { findFieldErrors, TEXT_RULES } from '../../watches/field-errors.ts';
+import { hasNames } from '../../watches/placeholders.ts';
 import { REFERENCE_HINT } from './chart-constraints.ts';
 import type { Scalar } from './constraints.ts';
 import { printable, typesOf, type StructuralSchema, type ValidationRule } from './structural.ts';
@@ -181,6 +182,7 @@ interface ChangeRuleOptions {
   spec: StructuralSchema;
   /** The values that a release has where no field sets any. */
   defaults: JsonObject;
+  substituteNames: boolean;
 }
 
 /**
@@ -200,9 +202,12 @@ export function changeRulesOf(fields: ExposedFields, options: ChangeRuleOptions)
         ? `${left}.compareTo(${right}) ${operator} 0`
         : `${left} ${operator} ${right}`;
     };
-    const fallback = literalOf(field, options.defaults);
+    const byDefault = field.default ?? (field.paths[0] && valueAt(options.defaults, field.paths[0]));
+    // Such a default differs for each resource, so only the operator can compare a value with it.
+    const usesNames = options.substituteNames && hasNames(byDefault);
+    const fallback = usesNames ? undefined : literalOf(field.schema, byDefault);
     const orFallback = ({ has, value }: Access): string => `(${has} ? ${value} : ${fallback})`;
-    const ifAbsent = field.immutable ? `(${next.has}) == (${old.has})` : 'true';
+    const ifAbsent = field.immutable && !usesNames ? `(${next.has}) == (${old.has})` : 'true';
     const rule = fallback
       ? compare(orFallback(next), orFallback(old))
       : `${next.has} && ${old.has} ? ${compare(next.value, old.value)} : ${ifAbsent}`;
@@ -262,8 +267,7 @@ function accessOf(root: string, names: string[], field?: ExposedField): Access {
 }
 
 /** What an absent field stands for, in CEL. Undefined if that is unknown, or cannot be written in a rule. */
-function literalOf({ schema, paths, default: fallback }: ExposedField, defaults: JsonObject): string | undefined {
-  const value: Json | undefined = fallback ?? (paths[0] && valueAt(defaults, paths[0]));
+function literalOf(schema: FieldSchema, value: Json | undefined): string | undefined {
   if (value === undefined || typeof value === 'object') return undefined;
   const { type, format } = schema;
   if (!findFieldErrors(value, { type, format, multiline: true, allowTemplates: true }).next().done) return undefined;

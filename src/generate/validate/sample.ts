@@ -7,6 +7,7 @@ import { withoutNullFields } from '../../values/exposed-check.ts';
 import { replaceReferences } from '../../values/references.ts';
 import { findFieldErrors, findSpecErrors, type FieldError, type Schema } from '../../watches/field-errors.ts';
 import { describeUnmatchedPatches } from '../../watches/patches.ts';
+import type { Names } from '../../watches/placeholders.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { REPLICA_COUNT_PATTERN } from '../crd/chart-constraints.ts';
 import type { StructuralSchema } from '../crd/structural.ts';
@@ -72,7 +73,7 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
         if (message) context.warn(at([], message));
       },
     });
-    for (const message of outputWarnings(context.watch, objects, names.release)) context.warn(at([], message));
+    for (const message of outputWarnings(context.watch, objects, names)) context.warn(at([], message));
     return [];
   } catch (error) {
     const located = parseSchemaErrors(messageOf(error), context.chart.metadata.name)
@@ -88,18 +89,18 @@ export async function checkSample(loader: ChartLoader, sample: Manifest, context
 }
 
 /** The operator leaves out an output that matches no object, or several, and says nothing. */
-function outputWarnings({ outputs }: Watch, objects: KubeObject[], release: string): string[] {
+function outputWarnings({ outputs }: Watch, objects: KubeObject[], names: Names): string[] {
   const refs = objects
     .filter(({ metadata }) => !metadata.annotations?.['helm.sh/hook'])
     .map(({ kind, metadata: { name } }) => ({ kind, name }));
   return Object.entries(outputs).flatMap(([key, output]) =>
     ('format' in output ? Object.values(output.from ?? {}) : [output]).flatMap((field) => {
       const namesFor = (name?: string): string[] =>
-        refs.filter((ref) => isFieldOf({ ...field, name }, ref, release)).map((ref) => ref.name);
+        refs.filter((ref) => isFieldOf({ ...field, name }, ref, names)).map((ref) => ref.name);
       const found = namesFor().join(', ') || 'none';
       return namesFor(field.name).length === 1
         ? []
-        : `outputs.${key} must match one ${field.kind}, and the release ${release} has ${found}`;
+        : `outputs.${key} must match one ${field.kind}, and the release ${names.release} has ${found}`;
     }),
   );
 }

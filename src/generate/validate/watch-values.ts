@@ -1,8 +1,9 @@
 import { describeUnknownKey, findUnknownKeys, type KnownKeys } from '../../charts/known-keys.ts';
 import { isJsonObject, leavesOf, toDottedPath, valuesWith, type JsonObject } from '../../formats/json.ts';
 import { moveValues } from '../../watches/moves.ts';
-import { SAMPLE_NAMES, substitute } from '../../watches/placeholders.ts';
+import { hasNames } from '../../watches/placeholders.ts';
 import type { Watch } from '../../watches/watch.ts';
+import { repeatedColumnWarnings } from '../crd/columns.ts';
 
 /** Checks the chart values that a watch names. Each message starts with the key of the watch that it is about. */
 export function checkWatchValues(
@@ -30,6 +31,7 @@ export function checkWatchValues(
     ...unknownIn('defaultValues', watch.defaultValues),
     ...unknownIn('fixedValues', watch.fixedValues),
     ...unfilledNameWarnings(watch),
+    ...repeatedColumnWarnings(watch),
     ...emptyMapsIn(watch.fixedValues).map(
       (path) => `fixedValues: ${toDottedPath(path)}: {} fixes nothing, because maps are merged. Give its keys, or null`,
     ),
@@ -42,7 +44,7 @@ function unfilledNameWarnings({ substituteNames, defaultValues, fixedValues, exp
     ([name, { default: fallback = null, presets = {} }]) => [name, { default: fallback, presets }] as const,
   );
   return leavesOf(substituteNames ? {} : { defaultValues, fixedValues, expose: Object.fromEntries(fields) })
-    .filter(([, value]) => typeof value === 'string' && substitute(value, SAMPLE_NAMES) !== value)
+    .filter(([, value]) => hasNames(value))
     .map(([path]) => `${toDottedPath(path)}: names in braces are filled in only with substituteNames: true`);
 }
 

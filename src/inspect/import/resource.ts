@@ -43,7 +43,8 @@ export async function importedResourceOf(
   const loaded = await context.project.load(watch);
   const { api } = loaded;
   const resourceName = resourceNameOf(release, watch) as string;
-  const values = withNames(loaded.values, { name: resourceName, namespace: release.namespace, release: release.name });
+  const names = { name: resourceName, namespace: release.namespace, release: release.name };
+  const values = withNames(loaded.values, names);
   if (!api.namespaced && watch.releaseNamespace !== release.namespace)
     throw new Error(`The releases of ${watch.kind} are in its releaseNamespace, ${watch.releaseNamespace}`);
   const labels = watch.selector.matchLabels;
@@ -55,8 +56,8 @@ export async function importedResourceOf(
   const defaults =
     found.chart.values ??
     (await loaded.useChart(chart, () => filesOfArchive(createReadStream(chart.path)).then(parseChart))).values;
-  const written = specOf({ version, config, defaults }, values, watch.expose);
-  const given = valuesOfSpec(written, values, version);
+  const written = specOf({ version, names, config, defaults }, values, watch.expose);
+  const given = valuesOfSpec(written, values, { version, names });
   const differencesOf = (one: JsonObject, other: JsonObject): ValueDifference[] =>
     valueDifferencesOf({ config: one, chart: { values: defaults } }, other, []);
   const fields = movedFields(values, version);
@@ -65,7 +66,8 @@ export async function importedResourceOf(
     objects,
     secrets: await secretsFor(release, context),
     isDefault: (path) =>
-      !watch.expose && differencesOf(given, valuesOfSpec(without(written, path), values, version)).length === 0,
+      !watch.expose &&
+      differencesOf(given, valuesOfSpec(without(written, path), values, { version, names })).length === 0,
     valuePathsOf: ([name = '', ...rest]): JsonPath[] =>
       watch.expose ? (fields[name]?.paths ?? []).map((path) => [...path, ...rest]) : [[name, ...rest]],
   });

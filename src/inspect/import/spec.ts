@@ -13,10 +13,12 @@ import { movedFields } from '../../release/field-changes.ts';
 import { finalValues, merge, mergeAll, type WatchValues } from '../../values/layers.ts';
 import type { ExposedFields } from '../../watches/expose.ts';
 import { moveValues } from '../../watches/moves.ts';
+import type { Names } from '../../watches/placeholders.ts';
 
 export interface ReleaseValues {
   version: string;
   config: JsonObject;
+  names: Names;
   /** The chart's own. */
   defaults: JsonObject;
 }
@@ -26,8 +28,13 @@ export function specOf(release: ReleaseValues, values: WatchValues, expose: Expo
   return withoutNulls(expose ? fieldsOf(release, values, expose) : chartValuesOf(release, values)) as JsonObject;
 }
 
-export function valuesOfSpec(spec: JsonObject, values: WatchValues, version: string): JsonObject {
-  return finalValues(values, values.settings.fields ? { fields: spec, layers: [] } : { layers: [spec] }, version);
+export function valuesOfSpec(
+  spec: JsonObject,
+  values: WatchValues,
+  { version, names }: Pick<ReleaseValues, 'version' | 'names'>,
+): JsonObject {
+  const own = values.settings.fields ? { fields: spec, layers: [] } : { layers: [spec] };
+  return finalValues(values, { ...own, names }, version);
 }
 
 /** Without what the watch fixes, and with the chart's default where the watch has another one. */
@@ -51,7 +58,7 @@ function fieldsOf(release: ReleaseValues, values: WatchValues, expose: ExposedFi
     name,
   }));
   const spec: JsonObject = {};
-  const resulting = (given: JsonObject): JsonObject => merge(defaults, valuesOfSpec(given, values, version));
+  const resulting = (given: JsonObject): JsonObject => merge(defaults, valuesOfSpec(given, values, release));
   const settable = fields.flatMap(({ paths }) => paths).map(canonicalJson);
 
   for (const { name, presets = {}, required, default: fallback } of fields) {
