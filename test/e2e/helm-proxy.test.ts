@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { execa } from 'execa';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { HelmProxy } from '../../src/helm/proxy.ts';
 import { explainError } from '../../src/release/helm-errors.ts';
 import { sharedCluster } from '../support/cluster.ts';
@@ -108,3 +108,27 @@ test.concurrent.for(['helm3', 'helm4'])(
     expect(explainError(new Error(stderr), 'InstallError', (text) => text).cause).toBe('outside');
   },
 );
+
+test('helm gets the APIs from memory only if they were read after the change that it applies', async () => {
+  const [proxy, { client }] = [await HelmProxy.start(), sharedCluster()];
+  let forwarded = 0;
+  const answer = ({ method, path }) =>
+    method === 'GET' ? (forwarded++, client.send({ method, path })) : { code: 200, json: {} };
+  const forwardedOf = async (methods, changedAt?) => {
+    forwarded = 0;
+    const run = async (secret) => {
+      for (const method of methods)
+        await (await fetch(`${proxy.url}/apis`, { method, headers: { 'Impersonate-User': secret } })).json();
+    };
+    await proxy.serving({ answer }, run, changedAt);
+    return forwarded;
+  };
+  const now = vi.spyOn(performance, 'now');
+  onTestFinished(() => now.mockRestore());
+  const at = (time, methods, changedAt) => (now.mockReturnValue(time), forwardedOf(methods, changedAt));
+  expect(await at(100, ['GET', 'GET'], 50)).toBe(1);
+  expect(await at(200, ['GET'], 50)).toBe(0);
+  expect(await at(300, ['GET'], 250)).toBe(1);
+  expect(await at(400, ['GET', 'POST', 'GET', 'GET'], 50)).toBe(1);
+  expect(await at(1500, ['GET'], 50)).toBe(1);
+});

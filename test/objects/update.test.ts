@@ -80,6 +80,11 @@ test.for([
   expect(patchOf('Widget', versions, 'example.test/v1')).toEqual(patch);
 });
 
+test('an object that is right needs no request', () => {
+  const pod = of('Pod', { ...env(A), metadata: { labels: { a: '1' } } });
+  expect(updatePatchOf({ earlier: [pod], live: pod, desired: pod })).toEqual({});
+});
+
 test('only a patch that replaces a list fails if the object has changed', () => {
   const live = of('Pod', { ...env(A), metadata: { resourceVersion: '7' } });
   const versionIn = (content) =>

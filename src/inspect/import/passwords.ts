@@ -133,7 +133,7 @@ function findPasswords(
 }
 
 function textsOf(object: KubeObject): Json[] {
-  return leavesOf(object as unknown as Json).map(([, leaf]) => String(leaf as string));
+  return leavesOf(object as unknown as Json).map(([, leaf]) => `${leaf as string}`);
 }
 
 function referenceTo(text: string, secrets: KubeObject[]): { name: string; key: string } | undefined {
