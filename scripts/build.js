@@ -7,6 +7,15 @@ import { build } from 'esbuild';
 const root = path.dirname(import.meta.dirname);
 const outdir = path.resolve(process.argv[2] ?? path.join(root, 'dist'));
 
+/** Only the kubeconfig loader of @kubernetes/client-node is used. Its import would also bring in every API class. */
+const withoutGeneratedClient = {
+  name: 'without-generated-client',
+  setup({ onLoad }) {
+    const contents = "export { createConfiguration } from './configuration.js'; export * from './servers.js';";
+    onLoad({ filter: /client-node.dist.gen.index\.js$/ }, () => ({ contents }));
+  },
+};
+
 await rm(outdir, { recursive: true, force: true });
 await build({
   absWorkingDir: root,
@@ -21,8 +30,9 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  // A dependency requires Node's own punycode, for which Node 21 and later print a warning into the operator's log.
-  alias: { punycode: 'punycode/punycode.js' },
+  // node-fetch needs only its URL class. The package brings a large table, and requires the deprecated punycode module.
+  alias: { 'whatwg-url': 'node:url' },
+  plugins: [withoutGeneratedClient],
   minifyWhitespace: true,
   // Bundled CommonJS packages call `require` for Node's built-in modules, but an ES module has no `require`.
   banner: {

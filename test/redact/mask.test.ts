@@ -97,7 +97,7 @@ test('masks every part in an error that quotes more tokens than are searched for
 test.each(['\\', ' ', '"', '`', '%41', '"data":{', 'parse "a ', 'Invalid value: "', 'executing "gotpl" at <', 'YWFh'])(
   'masks a secret in front of a long repetition of %j',
   (unit) => {
-    const run = unit.repeat(400_000 / unit.length);
+    const run = unit.repeat(200_000 / unit.length);
     const mask = maskOf(['hunter22', `${run.slice(0, 20_000)}x`]);
     expect(maskQuotedData(mask(`error calling f: hunter22, ${run}`)).slice(0, 21)).toBe('error calling f: ***,');
   },

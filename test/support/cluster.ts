@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { execa } from 'execa';
 import { inject } from 'vitest';
+import { TUNING } from '../../src/helm/binary.ts';
 import { clientFor, ControlPlane } from '../../src/sandbox/control-plane.ts';
 import { kubeconfigText } from '../../src/sandbox/layout.ts';
 import { afterFile, stopLater, tempFolder, tools, until } from './tools.ts';
@@ -34,7 +35,7 @@ function accessTo({ server, certificate, kubeconfigs, audit }) {
   afterFile(() => client.close());
   const home = tempFolder();
   // This environment keeps the user's own kubeconfig and Helm settings away from kubectl and helm.
-  const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig };
+  const env = { PATH: process.env.PATH, HOME: home, KUBECONFIG: kubeconfig, ...TUNING };
   const run = async (file, args, input = '') => (await execa(file, args, { input, env, extendEnv: false })).stdout;
 
   return {
