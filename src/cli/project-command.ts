@@ -1,7 +1,7 @@
 import { realpathSync } from 'node:fs';
 import path from 'node:path';
 import { Command, Option } from 'commander';
-import type { ChartLoader } from '../generate/chart-loader.ts';
+import { ChartLoader } from '../generate/chart-loader.ts';
 import type { CommandFolders, CommandReport } from '../generate/command.ts';
 
 /**

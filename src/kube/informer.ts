@@ -1,5 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { backoffDelay, type Backoff } from '../formats/backoff.ts';
+import { timeSlices } from '../formats/time-slice.ts';
 import { hasCode } from './api-error.ts';
 import type { KubeClient, ListOptions } from './client.ts';
 import { isOlder, keyOf, pathOf, type ApiResource, type KubeObject } from './object.ts';
@@ -13,6 +14,8 @@ const WATCH_SECONDS = 300;
 const QUIET_WATCH_SHARE = 2 / 3;
 /** An API watch counts as working after its first event, or once it has stayed open this long. */
 const WORKING_AFTER_MS = 1000;
+/** An install takes some fifty turns of the event loop, and each waits for a slice of every list that is under way. */
+const LIST_SLICE_MS = 1;
 
 /** The least that an informer stores for an object. Each user of an informer adds the fields that it needs. */
 export interface Entry {
@@ -83,7 +86,7 @@ export class Informer<Kept extends Entry> {
 
   /** Stores the API server's response to our own write, so that the next read does not return an older version. */
   advance(object: KubeObject): void {
-    if (this.kept.has(keyOf(object.metadata))) this.store(object, false);
+    if (this.kept.has(keyOf(object.metadata))) this.store(object);
   }
 
   stop(): void {
@@ -116,19 +119,27 @@ export class Informer<Kept extends Entry> {
   }
 
   private async list(): Promise<string> {
-    const { client, resource, namespace, labelSelector, fieldSelector, metadataOnly } = this.options;
+    const { client, resource, namespace, labelSelector, fieldSelector, metadataOnly, keep } = this.options;
     const listOptions = { labelSelector, fieldSelector, metadataOnly, signal: this.stopController.signal };
-    const missing = new Set(this.kept.keys());
+    const yieldIfDue = timeSlices(LIST_SLICE_MS);
+    const listed = new Map<string, Kept | undefined>();
     let version = '';
     for await (const page of client.pages(pathOf(resource, { namespace }), listOptions)) {
       for (const item of page.items) {
-        missing.delete(keyOf(item.metadata));
-        // In a list of a built-in kind, the items have no apiVersion and kind.
-        this.store({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }, true);
+        await yieldIfDue();
+        const key = keyOf(item.metadata);
+        const known = this.kept.get(key);
+        // An older version is taken too, because a restored etcd restarts from a lower one. In a list of a built-in
+        // kind, the items have no apiVersion and kind.
+        const isKnown = known && known.resourceVersion === item.metadata.resourceVersion;
+        listed.set(key, isKnown ? known : keep({ ...item, apiVersion: resource.apiVersion, kind: resource.kind }));
       }
       version = page.metadata.resourceVersion;
     }
-    for (const key of missing) this.replace(key, undefined, true);
+    listOptions.signal.throwIfAborted();
+    // Nobody hears of an object before the list is complete, since the work that this causes would delay the list.
+    for (const [key, entry] of listed) if (entry !== this.kept.get(key)) this.replace(key, entry, true);
+    for (const key of this.kept.keys()) if (!listed.has(key)) this.replace(key, undefined, true);
     this.listed = true;
     return (this.resourceVersion = version);
   }
@@ -156,7 +167,7 @@ export class Informer<Kept extends Entry> {
         onWorking();
         this.quiet = false;
         if (type === 'DELETED') this.replace(keyOf(object.metadata), undefined, false);
-        else if (type !== 'BOOKMARK') this.store(object, false);
+        else if (type !== 'BOOKMARK') this.store(object);
         this.resourceVersion = object.metadata.resourceVersion;
       }
     } catch (error) {
@@ -167,13 +178,11 @@ export class Informer<Kept extends Entry> {
     }
   }
 
-  private store(object: KubeObject, listed: boolean): void {
+  private store(object: KubeObject): void {
     const key = keyOf(object.metadata);
     const known = this.kept.get(key)?.resourceVersion;
     const version = object.metadata.resourceVersion;
-    // An object from a LIST is stored even if its version is older, because a restored etcd restarts from a lower one.
-    if (known === version || (!listed && isOlder(version, known))) return;
-    this.replace(key, this.options.keep(object), listed);
+    if (known !== version && !isOlder(version, known)) this.replace(key, this.options.keep(object), false);
   }
 
   private replace(key: string, after: Kept | undefined, listed: boolean): void {
