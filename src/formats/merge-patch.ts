@@ -1,4 +1,4 @@
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from './json.ts';
+import { canonicalJson, isJsonObject, setMember, type Json, type JsonObject } from './json.ts';
 
 /** The JSON merge patch (RFC 7386) that turns `before` into `after`. A null in either counts as a missing field. */
 export function mergePatch(before: object, after: object): JsonObject {
@@ -25,7 +25,7 @@ export function threeWayPatch({
     } else if (isJsonObject(value) && isJsonObject(now)) {
       const inner = threeWayPatch({ applied: isJsonObject(before) ? before : {}, wanted: value, live: now });
       if (Object.keys(inner).length > 0) patch.set(key, inner);
-    } else if (now === undefined || canonicalJson(value) !== canonicalJson(now)) {
+    } else if (value !== now && (now === undefined || canonicalJson(value) !== canonicalJson(now))) {
       patch.set(key, value);
     }
   }
@@ -35,6 +35,7 @@ export function threeWayPatch({
 export function withoutNulls(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isJsonObject(value)) return value;
-  const entries = Object.entries(value).filter(([, child]) => child !== null);
-  return Object.fromEntries(entries.map(([key, child]) => [key, withoutNulls(child)]));
+  const map: JsonObject = {};
+  for (const key of Object.keys(value)) if (value[key] !== null) setMember(map, key, withoutNulls(value[key] as Json));
+  return map;
 }

@@ -1,6 +1,7 @@
 // Carries out the writes of one helm run as far as the guard allows, and corrects those that helm gets wrong.
 import type { IncomingMessage } from 'node:http';
 import type { ObjectRef } from '../api/status.ts';
+import { timeSlices } from '../formats/time-slice.ts';
 import { failure, type HelmRequest, type HelmResponse } from '../helm/proxy.ts';
 import { ApiError } from '../kube/api-error.ts';
 import { PATCH_TYPES } from '../kube/client.ts';
@@ -86,11 +87,15 @@ export class HelmWrites {
   ): Promise<HelmResponse> {
     const { verb, ref } = write;
     const known = { live: write.live as KubeObject, earlier: rules.earlier(ref) };
+    const yieldIfDue = timeSlices();
+    await yieldIfDue();
     const desired = await keepOthersFields(
       { ...known, desired: withDerivedFields({ ...known, desired: write.body }) },
       rules,
     );
+    await yieldIfDue();
     const patch = updatePatchOf({ ...known, desired });
+    await yieldIfDue();
     const sendWhole = (): Promise<HelmResponse> => this.send(request, { ...write, body: desired });
     const sendPatch = (): Promise<HelmResponse> =>
       this.send(asPatch(request), { ...write, verb: 'patch', body: patch });

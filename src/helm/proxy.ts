@@ -19,6 +19,8 @@ const SHARED_PATH = /^\/(version|api|apis)$/;
 /** Helm parses the list of APIs up to ten times in a run. Only kubectl needs these fields of it. */
 const UNUSED_FIELDS = new Set(['verbs', 'shortNames', 'categories']);
 const MAX_SHARED_AGE_MS = 1000;
+/** Helm creates all objects of one kind at once. Each would need a TLS handshake, and together they block the event loop. */
+const REQUESTS_AT_ONCE = 8;
 
 export interface HelmRequest extends Omit<Request, 'body'> {
   body: Buffer;
@@ -46,6 +48,8 @@ interface Run {
   access: HelmAccess;
   signal: AbortSignal;
   answers: Set<Promise<unknown>>;
+  /** The last few of those. A request waits for the first of them. */
+  recent: Promise<unknown>[];
   /** It gets no shared answer that was requested before this time. */
   notBefore: number;
   hasWritten?: boolean;
@@ -82,9 +86,9 @@ export class HelmProxy {
   ): Promise<Result> {
     const [secret, ended] = [randomBytes(32).toString('hex'), new AbortController()];
     const answers = new Set<Promise<unknown>>();
-    // Helm creates all objects of one kind at once.
+    // Each open watch listens too.
     setMaxListeners(0, ended.signal);
-    this.runs.set(secret, { access, signal: ended.signal, answers, notBefore: changedAt });
+    this.runs.set(secret, { access, signal: ended.signal, answers, recent: [], notBefore: changedAt });
     try {
       return await run(secret);
     } finally {
@@ -104,14 +108,17 @@ export class HelmProxy {
     // client-go sends no token without TLS, so the secret travels as the name of a user to impersonate.
     const run = this.runs.get(String(incoming.headers['impersonate-user']));
     if (!run) return reply(response.setHeader('Connection', 'close'), failure(401, 'this is no running helm process'));
-    const answer = requestOf(incoming, run.signal)
-      .then((request) => this.answer(run, request))
+    const turn = run.recent.length < REQUESTS_AT_ONCE ? undefined : run.recent.shift();
+    const answer = Promise.all([requestOf(incoming, run.signal), turn])
+      .then(([request]) => this.answer(run, request))
       .catch((error: unknown) => failure(error instanceof ApiError ? error.code : 502, messageOf(error)));
     run.answers.add(answer);
+    run.recent.push(answer.then(() => undefined));
     reply(response, await answer.finally(() => run.answers.delete(answer)));
   }
 
   private async answer(run: Run, request: HelmRequest): Promise<HelmResponse | SharedAnswer> {
+    run.signal.throwIfAborted();
     run.hasWritten ||= request.method !== 'GET';
     if (request.method !== 'GET' || !SHARED_PATH.test(request.path)) {
       // A write or a hook may add an API at any time until helm next asks.
