@@ -59,6 +59,7 @@ export class HelmProxy {
   private readonly runs = new Map<string, Run>();
   /** By path and the formats that helm accepts. */
   private readonly shared = new Map<string, SharedAnswer>();
+  private apisChangedAt = 0;
   // Go would fail a write on a connection that Node closes for being idle at that moment.
   private readonly server = http.createServer({ keepAliveTimeout: 0 }, (request, response) => {
     this.serve(request, response).catch(() => response.destroy());
@@ -101,7 +102,7 @@ export class HelmProxy {
 
   /** Call this after changing the cluster's CRDs. */
   forgetApis(): void {
-    this.shared.clear();
+    this.apisChangedAt = performance.now();
   }
 
   private async serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -128,7 +129,8 @@ export class HelmProxy {
     const [key, requestedAt] = [`${request.path} ${request.headers?.Accept}`, performance.now()];
     run.notBefore = Math.min(run.notBefore, requestedAt);
     const known = this.shared.get(key);
-    if (known && known.requestedAt >= Math.max(run.notBefore, requestedAt - MAX_SHARED_AGE_MS)) return known;
+    if (known && known.requestedAt >= Math.max(run.notBefore, this.apisChangedAt, requestedAt - MAX_SHARED_AGE_MS))
+      return known;
     const response = await run.access.answer(request);
     if ('json' in response || response.statusCode !== 200) return response;
     const text = JSON.stringify(JSON.parse(await readBody(response)), (name, value: unknown) =>

@@ -27,7 +27,7 @@ export interface Change<Kept> {
   key: string;
   before?: Kept;
   after?: Kept;
-  /** True if a LIST found the change, and false if it came from a watch event or from our own write. */
+  /** True if a LIST found the change, and false if it came from a watch event. */
   listed: boolean;
 }
 
@@ -82,11 +82,6 @@ export class Informer<Kept extends Entry> {
   /** The cached entries, by `namespace/name`. */
   get entries(): ReadonlyMap<string, Kept> {
     return this.kept;
-  }
-
-  /** Stores the API server's response to our own write, so that the next read does not return an older version. */
-  advance(object: KubeObject): void {
-    if (this.kept.has(keyOf(object.metadata))) this.store(object);
   }
 
   stop(): void {

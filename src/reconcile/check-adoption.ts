@@ -40,12 +40,14 @@ export async function releaseDifferencesOf(
   const { name, version } = record.chart.metadata;
   const isSameChart = name === chart.name && isSameVersion(version, chart.version);
   const scope = { resource, watch, values: watchValues };
+  // Only `diff` gets here with placeholders. The operator first stores the release's own values for them.
+  const placeholders = (own?.notGenerated ?? []).flatMap(({ path, names = [path] }) => names).map(toDottedPath);
   const differences = [
     ...(latest.status === 'deployed' ? [] : [`revision ${latest.number} is ${latest.status}`]),
     ...(isSameChart ? [] : [`the chart would go from ${name} ${version} to ${chart.name} ${chart.version}`]),
-    ...valueDifferencesOf(record, values, own?.generated ?? []).map(
-      ({ path, change }) => `${maskedPaths([path], scope).join()} would be ${change}`,
-    ),
+    ...valueDifferencesOf(record, values, own?.generated ?? [])
+      .filter(({ path }) => !placeholders.includes(toDottedPath(path)))
+      .map(({ path, change }) => `${maskedPaths([path], scope).join()} would be ${change}`),
   ];
   if (differences.length > 0) return [...new Set(differences)];
 

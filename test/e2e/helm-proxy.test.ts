@@ -131,4 +131,7 @@ test('helm gets the APIs from memory only if they were read after the change tha
   expect(await at(300, ['GET'], 250)).toBe(1);
   expect(await at(400, ['GET', 'POST', 'GET', 'GET'], 50)).toBe(1);
   expect(await at(1500, ['GET'], 50)).toBe(1);
+  now.mockReturnValue(1550);
+  proxy.forgetApis();
+  expect(await at(1600, ['GET'], 50)).toBe(1);
 });

@@ -1,9 +1,11 @@
 // What stays when a resource, its CRD or a whole namespace goes, and how it is taken back.
+import { writeFile } from 'node:fs/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ReleaseWriter } from '../../src/guard/writer.ts';
 import { Discovery } from '../../src/kube/discovery.ts';
 import { ownCluster } from '../support/cluster.ts';
 import { CLAIM, DELETES_CLAIMS, liveUid, secret, statefulSet } from '../support/data.ts';
+import { diffOf } from '../support/offered-project.ts';
 import { ALL_VERBS, objectsIn, project } from '../support/project.ts';
 import { until } from '../support/tools.ts';
 
@@ -80,6 +82,15 @@ describe.concurrent('keep-data and generatedValues', () => {
     await fixture.resource('drawn').edit({ greeting: 'edited' });
     await fixture.resource('drawn').ready(2);
     expect([await passwordOf('drawn'), await passwordOf('drawn-generated-values')]).toEqual([password, password]);
+  });
+
+  test('diff knows that an adopted release keeps the password that it was given', async () => {
+    await fixture.helm(['install', 'given', fixture.chart, '--set=password=the-given-password']);
+    const metadata = { name: 'given', annotations: { 'chartwright.io/adopt': 'true' } };
+    const file = `${fixture.folder}/given.json`;
+    await writeFile(file, JSON.stringify({ apiVersion: `${fixture.group}/v1`, kind: 'App', metadata }));
+    const { stderr } = await diffOf(fixture, '-f', file);
+    expect(stderr).toContain('taken over as it is');
   });
 
   test('a password that is changed while an adoption waits is the one that the release keeps', async () => {
