@@ -302,6 +302,11 @@ test(
         // A user corrects each spec, approves what is harmless, and has a backup tried again that failed with its record.
         for (const name of NAMES) {
           const app = fixture.resource(name);
+          // An install that was interrupted before its StatefulSet may have bound another claim, and so waits. Its message
+          // asks for the present password in the spec.
+          const isAsked = (await app.get())?.status?.pendingApproval?.secretKeys && !passwords.has(`${name}-drawn`);
+          const drawn = isAsked && (await fixture.get('Secret', `${name}-drawn`));
+          if (drawn) passwords.set(`${name}-drawn`, atob(drawn.data.password));
           await app.edit(specOf(name, 'end')).catch(ignoring(404));
           await approveHarmless(name);
           const stalled = conditionOf(await app.get(), 'Stalled');
