@@ -46,14 +46,19 @@ export function kindOf({ apiVersion, kind }: OwnerName): string {
   return `${kind}.${groupOf(apiVersion)}`;
 }
 
-/** Adds the label and annotations that Helm puts on an object when it applies it. The stored manifest lacks them. */
-export function withHelmMetadata(object: KubeObject, release: ReleaseId): KubeObject {
-  const labels = { ...object.metadata.labels, 'app.kubernetes.io/managed-by': 'Helm' };
-  const annotations = {
-    ...object.metadata.annotations,
-    [RELEASE_NAME]: release.name,
-    [RELEASE_NAMESPACE]: release.namespace,
+/** The label and annotations that Helm puts on an object when it applies it. */
+export function helmMetadataOf(release: ReleaseId): Record<'labels' | 'annotations', Record<string, string>> {
+  return {
+    labels: { 'app.kubernetes.io/managed-by': 'Helm' },
+    annotations: { [RELEASE_NAME]: release.name, [RELEASE_NAMESPACE]: release.namespace },
   };
+}
+
+/** Adds Helm's label and annotations, which the stored manifest lacks. */
+export function withHelmMetadata(object: KubeObject, release: ReleaseId): KubeObject {
+  const added = helmMetadataOf(release);
+  const labels = { ...object.metadata.labels, ...added.labels };
+  const annotations = { ...object.metadata.annotations, ...added.annotations };
   return { ...object, metadata: { ...object.metadata, labels, annotations } };
 }
 

@@ -21,6 +21,7 @@ import { isSameVersion, valueDifferencesOf } from '../release/differences.ts';
 import { maskedPaths } from '../release/mask.ts';
 import type { Observation } from '../release/observation.ts';
 import { changedPaths } from '../values/changes.ts';
+import { generatedPathsOf } from '../values/generated.ts';
 import { upgradesBetween } from '../watches/upgrades.ts';
 import { filesOf, hasSameObjects } from './compare-render.ts';
 import { findRecordElsewhere } from './record-elsewhere.ts';
@@ -41,7 +42,7 @@ export async function releaseDifferencesOf(
   const isSameChart = name === chart.name && isSameVersion(version, chart.version);
   const scope = { resource, watch, values: watchValues };
   // Only `diff` gets here with placeholders. The operator first stores the release's own values for them.
-  const placeholders = (own?.notGenerated ?? []).flatMap(({ path, names = [path] }) => names).map(toDottedPath);
+  const placeholders = generatedPathsOf(own?.notGenerated ?? []).map(toDottedPath);
   const differences = [
     ...(latest.status === 'deployed' ? [] : [`revision ${latest.number} is ${latest.status}`]),
     ...(isSameChart ? [] : [`the chart would go from ${name} ${version} to ${chart.name} ${chart.version}`]),

@@ -4,7 +4,7 @@ import { withoutNulls } from '../formats/merge-patch.ts';
 import { parseVersion } from '../formats/version-range.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import { changedValues } from '../values/changes.ts';
-import { givenTextAt } from '../values/generated.ts';
+import { generatedPathsOf, givenTextAt } from '../values/generated.ts';
 import { merge } from '../values/layers.ts';
 import type { GeneratedValue } from '../watches/watch.ts';
 
@@ -27,9 +27,7 @@ export function valueDifferencesOf(
   values: JsonObject,
   generated: GeneratedValue[],
 ): ValueDifference[] {
-  const drawn = generated
-    .flatMap(({ path, names = [path] }) => names)
-    .filter((path) => givenTextAt(config, path) === undefined);
+  const drawn = generatedPathsOf(generated).filter((path) => givenTextAt(config, path) === undefined);
   const [before, after] = [config, values].map((given) =>
     withoutNulls(drawn.reduce(without, merge(chart.values ?? {}, given))),
   );

@@ -19,6 +19,7 @@ import { loadMask, MASK, type Mask } from '../redact/mask.ts';
 import { secretTextsIn } from '../redact/secret-data.ts';
 import { dataKeysIn, longEnoughToMask, sensitiveTexts, textsIn } from '../redact/secret-texts.ts';
 import { exposedLayers } from '../values/exposed.ts';
+import { generatedPathsOf } from '../values/generated.ts';
 import { withNames, type WatchValues } from '../values/layers.ts';
 import { valuesAt } from '../values/references.ts';
 import { moveValues, versionsOf } from '../watches/moves.ts';
@@ -87,7 +88,7 @@ export async function objectsOfRecords(records: ReleaseRecord[]): Promise<KubeOb
  */
 async function referencedTexts(config: JsonObject, scope: SecretScope): Promise<string[]> {
   const { resource, watch } = scope;
-  const paths = watch.generatedValues.flatMap(({ path, names = [path] }) => names);
+  const paths = generatedPathsOf(watch.generatedValues);
   const generated = textsIn(valuesAt(config, paths)).filter((text) => text !== '');
   if (!mayHaveReferences(scope)) return generated;
   const yieldIfDue = timeSlices();

@@ -16,6 +16,11 @@ export function generatedReferenceOf(releaseName: string, path: string[]): Refer
   return { kind: 'Secret', name: generatedSecretNameOf(releaseName), key: path.join('.'), optional: true };
 }
 
+/** Every path at which one of these values may be, under each name that `moves` give it. */
+export function generatedPathsOf(entries: GeneratedValue[]): string[][] {
+  return entries.flatMap(({ path, names = [path] }) => names);
+}
+
 /** The text at a path. Charts treat an empty string or a null as no value, and sample resources often have those. */
 export function givenTextAt(values: unknown, path: string[]): string | undefined {
   const value = valueAt(values, path) ?? '';

@@ -6,6 +6,7 @@ import { shellWord } from '../../formats/shell.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { helmMetadataOf } from '../../objects/owner-references.ts';
 import { mergeAll } from '../../values/layers.ts';
 import { assign } from '../../values/override-assignment.ts';
 import { listOwners, type FoundRelease } from './found-release.ts';
@@ -100,11 +101,7 @@ function stepsToDetach(application: Application, release: FoundRelease['release'
     .filter((each) => each.namespace !== release.namespace && each.kind !== 'CustomResourceDefinition')
     .map(({ group, kind, namespace, name }) => {
       const object = shellWord(`${[kind, group].filter(Boolean).join('.')}/${name}`);
-      const annotations = {
-        'meta.helm.sh/release-name': release.name,
-        'meta.helm.sh/release-namespace': release.namespace,
-      };
-      const patch = JSON.stringify({ metadata: { labels: { 'app.kubernetes.io/managed-by': 'Helm' }, annotations } });
+      const patch = JSON.stringify({ metadata: helmMetadataOf(release) });
       return `kubectl patch ${namespace ? `--namespace ${shellWord(namespace)} ` : ''}${object} --type merge --patch ${shellWord(patch)}`;
     });
   return [

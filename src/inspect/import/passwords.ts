@@ -14,6 +14,7 @@ import type { KubeObject } from '../../kube/object.ts';
 import { isSecret, secretDataIn, secretTextsIn } from '../../redact/secret-data.ts';
 import { hasCredential, hasSensitiveKey } from '../../redact/secret-texts.ts';
 import { possibleSecrets } from '../../release/mask.ts';
+import { generatedPathsOf } from '../../values/generated.ts';
 import { valuesAt } from '../../values/references.ts';
 import type { Watch } from '../../watches/watch.ts';
 import { withoutValue } from './spec.ts';
@@ -43,7 +44,7 @@ export interface PasswordResult {
 export function withoutPasswords(written: JsonObject, sources: PasswordSources): PasswordResult {
   const { watch, valuePathsOf, isDefault, secrets } = sources;
   const result: PasswordResult = { spec: structuredClone(written), notes: [], problems: [] };
-  const generated = watch.generatedValues.flatMap(({ path, names = [path] }) => names).map(canonicalJson);
+  const generated = generatedPathsOf(watch.generatedValues).map(canonicalJson);
   const isGenerated = (path: JsonPath): boolean =>
     valuePathsOf(path).some((each) => generated.includes(canonicalJson(each)));
   for (const [path, text] of findPasswords(written, sources, isGenerated)) {

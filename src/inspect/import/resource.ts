@@ -10,6 +10,7 @@ import { pathOf, SECRETS, type KubeObject } from '../../kube/object.ts';
 import { belongsTo, otherReleaseOf } from '../../objects/owner-references.ts';
 import { valueDifferencesOf, type ValueDifference } from '../../release/differences.ts';
 import { movedFields } from '../../release/field-changes.ts';
+import { generatedPathsOf } from '../../values/generated.ts';
 import { withNames } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { DiffContext } from '../diff/context.ts';
@@ -83,7 +84,7 @@ export async function importedResourceOf(
   if (pruned) throw new Error(`The CRD does not know all of its values: ${pruned}`);
 
   // The operator gives a release its own generated values, also where no field stands for them.
-  const generated = watch.generatedValues.flatMap(({ path, names = [path] }) => names).map(toDottedPath);
+  const generated = generatedPathsOf(watch.generatedValues).map(toDottedPath);
   const misfits = differencesOf(config, given)
     .filter(({ path }) => !generated.includes(toDottedPath(path)))
     .map(({ path, change }) => `${toDottedPath(path)} does not fit, and would be ${change}`);
