@@ -1,7 +1,16 @@
 // Compares the keys of two charts, to find the values that one reads and the other may not.
 
 import { distance } from 'fastest-levenshtein';
-import { canonicalJson, isJsonObject, valueAt, valuesWith, type Json, type JsonObject } from '../formats/json.ts';
+import {
+  canonicalJson,
+  EACH_ITEM,
+  isJsonObject,
+  mapsIn,
+  valueAt,
+  valuesWith,
+  type Json,
+  type JsonObject,
+} from '../formats/json.ts';
 import { findUnknownKeys, type KnownKeys } from './known-keys.ts';
 
 const MAX_SUGGESTED_DEPTH = 4;
@@ -28,6 +37,25 @@ interface Side {
  * watch's moves give a value. One that was renamed in another way is recognised by its content.
  */
 export function suspectsOf(old: Side, next: Side, namesOf: (path: string[]) => string[][]): Suspect[] {
+  const itemsOf = ({ keys, values }: Side): Side => ({ keys, values: (byKey([values], false) ?? {}) as JsonObject });
+  // A list that has lost its own signs is a suspect as a whole, and its keys need no test.
+  const inItems = compare(itemsOf(old), itemsOf(next), namesOf).filter(({ root }) => root.includes(EACH_ITEM));
+  return [...compare(old, next, namesOf), ...inItems];
+}
+
+/** Only what is in the maps of lists: `a: [{b: 1}, {b: 2}]` becomes `a: {'*': {b: [1, 2]}}`. */
+function byKey(values: Json[], isInItem: boolean): Json | undefined {
+  const [maps, items] = [mapsIn(values), values.flatMap(mapsIn)];
+  if (items.length > 0) return { [EACH_ITEM]: byKey(items, true) ?? {} };
+  if (maps.length === 0) return isInItem ? values : undefined;
+  const groups = new Map<string, Json[]>();
+  for (const [key, value] of maps.flatMap((map) => Object.entries(map)))
+    (groups.get(key) ?? groups.set(key, []).get(key))?.push(value);
+  const entries = [...groups].map(([key, group]) => [key, byKey(group, isInItem)]).filter(([, value]) => value);
+  return entries.length > 0 ? (Object.fromEntries(entries) as JsonObject) : undefined;
+}
+
+function compare(old: Side, next: Side, namesOf: (path: string[]) => string[][]): Suspect[] {
   const isGone = (path: string[]): boolean =>
     valueAt(old.values, path) !== undefined && valueAt(next.values, path) === undefined;
   const goneByContent = new Map<string, string[][]>();
@@ -64,17 +92,28 @@ function isWeaker(has: number, now: string[], had: number, before: string[]): bo
   return now === before ? has < had : has < now.length && now.length - has > before.length - had;
 }
 
-/** For each kind of sign, how many keys of the path it covers: a default, a mention in a template, and being known at all. */
+/**
+ * For each kind of sign, how many keys of the path it covers: a default, a mention in a template, being known at all, and
+ * for a key of a list's items, being read where a template ranges over that list.
+ */
 function signsOf(keys: KnownKeys, mentions: Set<string>, path: string[]): number[] {
-  const countWhile = (holds: (key: string) => unknown): number =>
-    [...path, undefined].findIndex((key) => key === undefined || !holds(key));
+  const countWhile = (holds: (key: string, at: number) => unknown): number =>
+    [...path, undefined].findIndex((key, at) => key === undefined || !holds(key, at));
   let tree: KnownKeys['declared'] | undefined = keys.declared;
   const [unknown] = findUnknownKeys(valuesWith(path, ''), keys, { undeclared: true });
   return [
     countWhile((key) => (tree = tree?.children.get(key))),
-    countWhile((key) => mentions.has(key)),
+    countWhile((key) => key === EACH_ITEM || mentions.has(key)),
     unknown ? unknown.path.length - 1 : path.length,
+    countWhile((key, at) => key === EACH_ITEM || (itemKeysOf(keys, path.slice(0, at))?.includes(key) ?? true)),
   ];
+}
+
+/** The keys that the templates read of the items that this path leads into. Undefined if none ranges over such a list. */
+function itemKeysOf({ uses }: KnownKeys, path: string[]): string[] | undefined {
+  const list = path.includes(EACH_ITEM) ? path[path.lastIndexOf(EACH_ITEM) - 1] : undefined;
+  const ranges = uses.flatMap(({ inRanges }) => (list && inRanges.get(list)) || []);
+  return ranges.length > 0 ? ranges.flatMap((read) => [...read]) : undefined;
 }
 
 /** Every key that a template names. */
@@ -90,9 +129,11 @@ function mentionsOf({ uses }: KnownKeys): Set<string> {
 
 /** The most similar path among those that are new in a chart, or among all its paths if it has no new ones. */
 export function nearestNewPath(path: string[], old: KnownKeys, next: KnownKeys): string[] | undefined {
-  const known = new Set(pathsIn(old.declared).map(String));
-  const candidates =
-    old === next ? pathsIn(next.declared) : pathsIn(next.declared).filter((each) => !known.has(String(each)));
+  const parent = path.slice(0, -1);
+  const pathsOf = (keys: KnownKeys): string[][] =>
+    path.includes(EACH_ITEM) ? (itemKeysOf(keys, parent) ?? []).map((key) => [...parent, key]) : pathsIn(keys.declared);
+  const known = new Set(old === next ? [] : pathsOf(old).map(String));
+  const candidates = pathsOf(next).filter((each) => !known.has(String(each)));
   const text = (keys: string[]): string => keys.join('').slice(-MAX_COMPARED_LENGTH).toLowerCase();
   const name = text(path.slice(-1));
   const costOf = (other: string[]): number => {

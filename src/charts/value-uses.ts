@@ -8,6 +8,8 @@ export interface ValueUses {
   anywhere: Set<string>;
   /** The keys whose whole value is used, as in `toYaml .Values.resources`. Any key inside it may matter. */
   whole: Set<string>;
+  /** By the key of each list that a template ranges over, the keys that it reads meanwhile. */
+  inRanges: Map<string, Set<string>>;
 }
 
 export const TOP_LEVEL = 'Values';
@@ -28,11 +30,15 @@ const READS_EVERY_KEY =
 const AFTER_BRACKET = /^\)\.(\w+)/;
 const AFTER_STRINGS = /^(?:\s+"[^"\n]*")+/;
 const CONTEXT_LENGTH = 80;
+const BLOCK_KEYWORD = /^-?\s*(if|range|with|define|block|end)\b/;
+/** Not an item's, as in `$.Values.a` or `$root.Release.Name`. */
+const BUILT_IN_CHAIN = /^\.[A-Z]/;
 
 export function valueUsesIn(templates: string[]): ValueUses {
-  const uses: ValueUses = { pairs: new Set(), anywhere: new Set(), whole: new Set() };
+  const uses: ValueUses = { pairs: new Set(), anywhere: new Set(), whole: new Set(), inRanges: new Map() };
   for (const template of templates) {
     const actions = [...actionsIn(template)];
+    addRanges(actions, uses);
     for (const action of actions) {
       addStrings(action, uses);
       addChains(action, actions, uses);
@@ -45,7 +51,7 @@ export function valueUsesIn(templates: string[]): ValueUses {
 export function possibleUsesIn(templates: string[]): ValueUses {
   const text = templates.join(' ');
   const lastKeys = text.match(/(?<=\.)\w+(?![\w.])/g);
-  return { pairs: new Set(), anywhere: new Set(text.match(WORD)), whole: new Set(lastKeys) };
+  return { pairs: new Set(), anywhere: new Set(text.match(WORD)), whole: new Set(lastKeys), inRanges: new Map() };
 }
 
 /** An action ends at the first `}}` outside a string. One pattern for that would backtrack on a file that is no template. */
@@ -89,6 +95,23 @@ function addChains(action: string, actions: string[], uses: ValueUses): void {
     const variable = last === TOP_LEVEL && /^\s*-?$/.test(after) ? BEFORE_ASSIGNMENT.exec(before)?.[1] : undefined;
     if (!variable || actions.some((other) => readsEveryKeyOf(variable, other))) uses.whole.add(last);
     else for (const key of actions.flatMap((other) => keysReadFrom(variable, other))) addPairs([last, key], uses);
+  }
+}
+
+function addRanges(actions: string[], { inRanges }: ValueUses): void {
+  /** The open blocks, each with the key that its dot or its items come from. */
+  const blocks: { key?: string; read?: Set<string> }[] = [];
+  for (const action of actions) {
+    const chains = action.match(CHAIN) ?? [];
+    const texts = [...chains.filter((chain) => !BUILT_IN_CHAIN.test(chain)), ...(action.match(STRING) ?? [])];
+    for (const key of texts.join().match(WORD) ?? []) for (const { read } of blocks) read?.add(key);
+    const keyword = BLOCK_KEYWORD.exec(action)?.[1];
+    const outer = blocks.at(-1)?.key;
+    const key = chains.at(-1)?.split('.').at(-1) ?? (/\s\.(\s|$)/.test(action) ? outer : undefined);
+    if (keyword === 'range' && key) inRanges.set(key, inRanges.get(key) ?? new Set());
+    if (keyword === 'end') blocks.pop();
+    else if (keyword === 'range') blocks.push({ read: inRanges.get(key ?? '') });
+    else if (keyword) blocks.push({ key: keyword === 'with' ? key : outer });
   }
 }
 

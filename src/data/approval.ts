@@ -2,7 +2,7 @@
 // when helm presents its record, and is refused there. This file says for how long that holds.
 import { APPROVE_ANNOTATION } from '../api/annotations.ts';
 import type { PendingApproval } from '../api/status.ts';
-import { digestOf } from '../formats/json.ts';
+import { digestOf, EACH_ITEM } from '../formats/json.ts';
 import { isBelow } from '../formats/version-range.ts';
 import { lastGoodOf, lastOwnOf, type History } from '../helm/history.ts';
 import type { Revision } from '../helm/revision.ts';
@@ -65,6 +65,14 @@ function firstOf(texts: string[], limit: number): string[] {
   return texts.length > limit ? [...texts.slice(0, limit), 'and more'] : texts;
 }
 
+function describeLoss(paths: string[], nearest: string[] = []): string {
+  const named = paths.map((path, at) => (nearest[at] ? `${path} (the nearest new one is ${nearest[at]})` : path));
+  const advice = paths.every((path) => path.split('.').includes(EACH_ITEM))
+    ? 'Correct the spec, since a move cannot rename a key inside a list'
+    : "List each under moves in the watch's upgrades, with its new path or null, or correct the spec";
+  return `these values would no longer have an effect: ${named.join(', ')}. ${advice}`;
+}
+
 /** Holds a change that is known to put data at stake, until it is approved. One token approves all that the message names. */
 export function approvalHold(input: HoldInput): Hold | undefined {
   const { pendingApproval: pending, annotations, watch } = input;
@@ -86,8 +94,7 @@ export function approvalHold(input: HoldInput): Hold | undefined {
     secretKeys &&
       `the chart would draw ${secretKeys.slice(0, 10).join(', ')} anew, while the data may need the present value. To keep that, give it in the spec, or list the chart's value, which \`chartwright validate\` names, under generatedValues in watches.yaml. If the key may change, list it under rotatingSecrets`,
     goesBackPast && `the release would go back below version ${goesBackPast}, which may have changed its data`,
-    lostValues &&
-      `these values would no longer have an effect: ${lostValues.map((path, at) => (nearestValues?.[at] ? `${path} (the nearest new one is ${nearestValues[at]})` : path)).join(', ')}. List each under moves in the watch's upgrades, with its new path or null, or correct the spec`,
+    lostValues && describeLoss(lostValues, nearestValues),
   ].filter(Boolean);
   if (causes.length === 0) return undefined;
   const isAboutData = stopsUsingData || goesBackPast;

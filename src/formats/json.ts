@@ -104,10 +104,15 @@ export function toDottedPath(path: JsonPath): string {
   return parts.join('');
 }
 
+/** The step of a path that stands for every item of a list. */
+export const EACH_ITEM = '*';
+
 /** A copy of a map without the value at a path of keys. */
 export function without(map: JsonObject, [key = '', ...rest]: string[]): JsonObject {
   const { [key]: value, ...others } = map;
   if (rest.length === 0) return others;
+  if (Array.isArray(value) && rest[0] === EACH_ITEM)
+    return { ...map, [key]: value.map((item) => (isJsonObject(item) ? without(item, rest.slice(1)) : item)) };
   return isJsonObject(value) ? { ...map, [key]: without(value, rest) } : map;
 }
 

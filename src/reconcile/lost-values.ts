@@ -5,7 +5,7 @@ import { nearestNewPath, suspectsOf, type Suspect } from '../charts/key-changes.
 import { knownKeysOf, type KnownKeys } from '../charts/known-keys.ts';
 import type { Renderer } from '../context/renderer.ts';
 import type { LostValue } from '../data/approval.ts';
-import { canonicalJson, toDottedPath, valueAt, without, type JsonObject } from '../formats/json.ts';
+import { canonicalJson, EACH_ITEM, toDottedPath, valueAt, without, type JsonObject } from '../formats/json.ts';
 import { HelmError } from '../helm/errors.ts';
 import { lastGoodOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
@@ -52,12 +52,7 @@ export async function findLostValues(observation: Observation, renderer: Rendere
   const worksNow = effectTestOf(renderer, { chart, values, budget });
   const workedBefore: EffectTest = oldChart
     ? effectTestOf(renderer, { chart: oldChart, values: config, budget })
-    : (paths) =>
-        Promise.resolve(
-          paths.some(
-            (path) => canonicalJson(valueAt(config, path)) !== canonicalJson(valueAt(record.chart.values, path)),
-          ),
-        );
+    : (paths) => Promise.resolve(paths.some((path) => differsFromDefault(record, path)));
   const lost: string[][] = [];
   for (const { root, paths } of await withoutEffect(suspects, worksNow))
     if ((await workedBefore(paths.flatMap(({ before }) => before))) ?? true) lost.push(root);
@@ -104,6 +99,12 @@ function effectTestOf(
     const drawn = new Set(await (random ??= render(values).then((again) => differencesOf(whole, again))));
     return differences.some((path) => !drawn.has(path));
   };
+}
+
+/** Helm takes a list as a whole, so a key of its items differs from the default if the list does. */
+function differsFromDefault({ config, chart }: ReleaseRecord, path: string[]): boolean {
+  const whole = path.includes(EACH_ITEM) ? path.slice(0, path.indexOf(EACH_ITEM)) : path;
+  return canonicalJson(valueAt(config, whole)) !== canonicalJson(valueAt(chart.values, whole));
 }
 
 /** The keys of a chart that is no longer at hand. Its record lacks the subcharts. */

@@ -59,7 +59,7 @@ test.concurrent(
     const reference = { valueFrom: { secretKeyRef: { name: 'login', key: 'key' } } };
     // `undeclared` has no default in version 2, but still works. The chart draws the password of `drawn`.
     const drawn = await fixture.apply('drawn', { memory: '3Gi', undeclared: 'b', neverRead: 1 });
-    const referring = await fixture.apply('referring', { password: reference });
+    const referring = await fixture.apply('referring', { password: reference, env: [{ key: 'A', value: 'b' }] });
     const pinned = await fixture.apply('pinned', { memory: '4Gi' }, { annotations: { 'chart-version': '1.0.0' } });
     const names = ['drawn', 'referring', 'pinned'];
     await Promise.all([drawn, referring, pinned].map((app) => app.ready(1)));
@@ -91,6 +91,12 @@ test.concurrent(
       defaultValues: { primary: { size: '2Gi', memory: '5Gi' } },
       generatedValues: ['auth.password'],
     });
+    await referring.shows(
+      'Stalled',
+      'ValuesWouldBeLost',
+      /: env.\*.key \(the nearest new one is env.\*.name\)\. Correct/,
+    );
+    await referring.edit({ env: [{ name: 'A', value: 'b' }] });
     await Promise.all([fixture.on(drawn, '2.0.0'), fixture.on(referring, '2.0.0')]);
     before[1][0] = '5Gi';
     expect(await Promise.all(names.map(stateOf))).toEqual(before);

@@ -6,8 +6,8 @@ import { stringify } from 'yaml';
 
 /** Where each major version reads its values, and under which key its Secret has the password. */
 const LAYOUTS = {
-  1: { memory: 'memory', size: 'size', password: 'password', key: 'db-password' },
-  2: { memory: 'primary.memory', size: 'primary.size', password: 'auth.password', key: 'password' },
+  1: { memory: 'memory', size: 'size', password: 'password', key: 'db-password', variable: 'key' },
+  2: { memory: 'primary.memory', size: 'primary.size', password: 'auth.password', key: 'password', variable: 'name' },
 };
 export const MOVES = { memory: 'primary.memory', size: 'primary.size', password: 'auth.password' };
 
@@ -26,7 +26,7 @@ spec: { restartPolicy: Never, containers: [{ name: migrate, image: example.test/
 /** Like Bitnami's, version 2 has another selector, and fails if it finds its Secret without the key. */
 export async function writeDatabaseChart(folder, version, { podAnnotations = {}, migrates = false } = {}) {
   const major = Math.min(Number.parseInt(version), 2);
-  const { key, ...paths } = LAYOUTS[major];
+  const { key, variable, ...paths } = LAYOUTS[major];
   const defaults = { memory: '1Gi', size: '1Gi', password: '' };
   const values =
     major === 1
@@ -54,6 +54,7 @@ spec:
         - name: db
           image: example.test/db:1
           resources: { limits: { memory: {{ .Values.${paths.memory} }} } }
+          env: [{{ range .Values.env }}{ name: {{ .${variable} | default "UNNAMED" }}, value: {{ quote .value }} },{{ end }}]
           volumeMounts: [{ name: data, mountPath: /data }]
   volumeClaimTemplates:
     - metadata: { name: data }

@@ -142,6 +142,54 @@ test.for([
   expect(suspectsOf(old, next, names)).toEqual([{ root: ['tsl'], paths: [{ now: ['tsl'], before }] }]);
 });
 
+const HOSTS = {
+  hosts: [
+    { name: 'a', paths: [{ path: '/' }] },
+    { name: 'b', tls: { secret: 'c' } },
+  ],
+};
+const RANGE =
+  '{{ range .Values.hosts }}{{ .name }}{{ if .tls }}{{ .tls.secret }}{{ end }}{{ range .paths }}{{ .path }}{{ end }}{{ end }}';
+
+test.for([
+  ['the same keys', RANGE, `${RANGE}{{ .Values.more }}`, []],
+  ['a renamed key', RANGE, RANGE.replace('.name', '.host'), ['hosts.*.name']],
+  [
+    'a key that only another list has kept',
+    RANGE,
+    `${RANGE.replace('.name', '.host')}{{ range .Values.env }}{{ .name }}{{ end }}`,
+    ['hosts.*.name'],
+  ],
+  [
+    'a key that is read only after the range',
+    RANGE,
+    `${RANGE.replace('.name', '.host')}{{ $other.name }}`,
+    ['hosts.*.name'],
+  ],
+  ['a key of a map in an item', RANGE, RANGE.replace('.secret', '.secretName'), ['hosts.*.tls.secret']],
+  ['a key of a list in an item', RANGE, RANGE.replace('.path }', '.prefix }'), ['hosts.*.paths.*.path']],
+  [
+    'a range inside a with',
+    RANGE,
+    `{{ with .Values.hosts }}${RANGE.replace('.Values.hosts', '.').replace('.name', '$.Values.name')}{{ end }}`,
+    ['hosts.*.name'],
+  ],
+  ['a key that is read by index', RANGE, RANGE.replace('.name', 'index . "name"'), []],
+  [
+    'a list that was used whole',
+    '{{ toYaml .Values.hosts }}',
+    '{{ range .Values.hosts }}{{ .name }}{{ toYaml .paths }}{{ end }}',
+    ['hosts.*.tls'],
+  ],
+  ['a list that is gone', RANGE, '{{ .Values.other }}', ['hosts']],
+])('the suspects in a list, for %s', ([, before, after, roots]) => {
+  const sideOf = (template) => {
+    const files = new Map([['templates/a.yaml', template]]);
+    return { keys: knownKeysOf({ metadata: { name: 'a' }, values: {}, files, subcharts: [] }), values: HOSTS };
+  };
+  expect(suspectsOf(sideOf(before), sideOf(after), () => []).map(({ root }) => root.join('.'))).toEqual(roots);
+});
+
 /** The keys that shape values or manifests, each with a use of it. The chart's own digest covers the first three. */
 const STAGED = {
   chart: undefined,
