@@ -1,16 +1,14 @@
 import type { Annotations } from '../api/annotations.ts';
-import { STORE_LABEL } from '../api/labels.ts';
 import type { History } from '../helm/history.ts';
 import { isRecord } from '../helm/records.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { ReleaseScope } from '../objects/live.ts';
 import { namesAnotherOwner, otherReleaseOf } from '../objects/owner-references.ts';
 import { isSecret } from '../redact/secret-data.ts';
+import { generatedSecretNameOf } from '../values/generated.ts';
 import type { Watch } from '../watches/watch.ts';
 import { ownerDigestOf } from './identity.ts';
 import type { Resource } from './resource.ts';
-
-const OWN_SECRET_NAME = /-(generated-values|function-answers)$/;
 
 /** Whether a resource may manage the Helm release that has its name. */
 export type ReleaseOwnership =
@@ -79,9 +77,11 @@ function adoptionOf(release: string, { adopt, storedChart, watchChart }: Adoptio
  */
 export function mayTakeObject(live: KubeObject, { release, owner }: Pick<ReleaseScope, 'release' | 'owner'>): boolean {
   const { metadata } = live;
-  const isOperators =
-    isSecret(live) &&
-    (isRecord(live) || metadata.labels?.[STORE_LABEL] !== undefined || OWN_SECRET_NAME.test(metadata.name));
   const isOthers = otherReleaseOf(metadata, release) !== undefined || namesAnotherOwner(metadata, owner);
-  return (owner.namespace ?? metadata.namespace) === metadata.namespace && !isOperators && !isOthers;
+  return (owner.namespace ?? metadata.namespace) === metadata.namespace && !isOperatorsSecret(live) && !isOthers;
+}
+
+function isOperatorsSecret(live: KubeObject): boolean {
+  const hasOurType = String(live.type).startsWith('chartwright.io/');
+  return isSecret(live) && (hasOurType || isRecord(live) || live.metadata.name.endsWith(generatedSecretNameOf('')));
 }
