@@ -17,6 +17,7 @@ import { needsEscalation, type WatchedChart } from './rbac/operator-rules.ts';
 import { managerRole, userRole } from './rbac/roles.ts';
 import { createValuesBuilder } from './render.ts';
 import type { ChartLoader } from './chart-loader.ts';
+import { choicesOf } from './choices.ts';
 import { missingTemplateWarnings } from './step-templates.ts';
 
 const MAX_BREAKING_CHANGES_SHOWN = 20;
@@ -81,7 +82,7 @@ export async function buildGeneratedConfig(
       analysis: await analyzeChart(
         loader,
         api,
-        [{}, ...choicesOf(watch, specs[0]), ...specs].map((spec) => valuesFor(spec, SAMPLE_NAMES)),
+        [{}, ...specsForChoices(watch, specs[0]), ...specs].map((spec) => valuesFor(spec, SAMPLE_NAMES)),
       ),
     };
     watched.push(entry);
@@ -119,12 +120,12 @@ function hasEarlierVersion(api: Api, definitions: Manifest[], version: string): 
   return version !== api.watch.version && mapsIn(versions).some(({ name }) => name === version);
 }
 
-/** A spec for each preset and each choice of the exposed fields, since any of them may switch on further objects. */
-function choicesOf({ expose = {} }: Watch, sample: unknown): JsonObject[] {
-  const specs = Object.entries(expose).flatMap(
-    ([name, { schema }]) => schema.enum?.map((each) => ({ ...(sample as JsonObject), [name]: each })) ?? [],
-  );
-  return specs.slice(0, MAX_CHOICES_RENDERED);
+/** Any choice of an exposed field may switch on further objects. The analysis switches the chart's booleans on by itself. */
+function specsForChoices({ expose = {} }: Watch, sample: unknown): JsonObject[] {
+  return choicesOf(expose, sample)
+    .filter(([, choice]) => typeof choice !== 'boolean')
+    .slice(0, MAX_CHOICES_RENDERED)
+    .map(([field, choice]) => ({ ...(sample as JsonObject), [field]: choice }));
 }
 
 function keptFieldsWarning({ keptFields }: BuiltCrd, { watch: { kind } }: Api): string {

@@ -8,10 +8,9 @@ import { PATCH_TYPES } from '../kube/client.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { readBody } from '../kube/transport.ts';
 import { untilDone } from '../kube/until.ts';
-import { withDerivedFields } from '../objects/derived-fields.ts';
 import type { ReleaseScope } from '../objects/live.ts';
 import { among, runsOnce } from '../objects/manifest.ts';
-import { keepOthersFields, type OthersRules } from '../objects/others-fields.ts';
+import { updatedObjectOf, type OthersRules } from '../objects/others-fields.ts';
 import { updatePatchOf } from '../objects/update.ts';
 import { isSecret } from '../redact/secret-data.ts';
 import { isHook, type GuardedRelease, type Write } from './guard.ts';
@@ -89,10 +88,7 @@ export class HelmWrites {
     const known = { live: write.live as KubeObject, earlier: rules.earlier(ref) };
     const yieldIfDue = timeSlices();
     await yieldIfDue();
-    const desired = await keepOthersFields(
-      { ...known, desired: withDerivedFields({ ...known, desired: write.body }) },
-      rules,
-    );
+    const desired = await updatedObjectOf({ ...known, desired: write.body }, rules);
     await yieldIfDue();
     const patch = updatePatchOf({ ...known, desired });
     await yieldIfDue();

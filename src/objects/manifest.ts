@@ -84,7 +84,7 @@ export async function rewriteManifest(
     const isSame = objects.every((object, index) => object === changed[index]);
     isChanged ||= !isSame;
     if (isSame) documents.push(document);
-    else documents.push(...changed.flatMap((object) => (object ? `\n${toYaml(object)}` : [])));
+    else documents.push(...changed.flatMap((object) => (object ? `\n${toManifestDocument(object)}` : [])));
   }
   return isChanged ? documents.join('\n---') : undefined;
 }
@@ -202,7 +202,7 @@ export function runsOnce(type: Pick<ObjectRef, 'apiVersion' | 'kind'>): boolean 
 }
 
 /** Go and this library disagree on which plain scalars are numbers or booleans, so all but ordinary words are quoted. */
-export function toYaml(object: KubeObject): string {
+export function toManifestDocument(object: KubeObject): string {
   const document = new Document(object, { aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, node) {

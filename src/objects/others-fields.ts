@@ -5,6 +5,7 @@ import { ignoring } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { pathOf, type ApiResource, type KubeObject } from '../kube/object.ts';
 import type { DriftPolicy } from '../watches/watch.ts';
+import { withDerivedFields } from './derived-fields.ts';
 import type { ReleaseScope } from './live.ts';
 import { among } from './manifest.ts';
 import { withOthersFields, type ObjectVersions } from './update.ts';
@@ -31,8 +32,9 @@ export interface OthersRules {
   dropped: ObjectRef[];
 }
 
-/** The desired object with the live values of the fields that belong to others. */
-export async function keepOthersFields(versions: ObjectVersions, rules: OthersRules): Promise<KubeObject> {
+/** What an update asks for: the revision's object with its derived fields, and the live values of others' fields. */
+export async function updatedObjectOf(given: ObjectVersions, rules: OthersRules): Promise<KubeObject> {
+  const versions = { ...given, desired: withDerivedFields(given) };
   const { desired, live } = versions;
   // The controller manager writes the rules of an aggregated ClusterRole.
   const paths = [...ignoredPaths(rules.policy, live), ...(desired.aggregationRule ? [['rules']] : [])];

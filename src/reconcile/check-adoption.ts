@@ -9,10 +9,9 @@ import type { Revision } from '../helm/revision.ts';
 import { ignoringRefusals } from '../kube/api-error.ts';
 import { lastAppliedOf } from '../kube/last-applied.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
-import { withDerivedFields } from '../objects/derived-fields.ts';
 import { findLive, type ReleaseScope } from '../objects/live.ts';
 import { describe, identityOf, type ManifestObject } from '../objects/manifest.ts';
-import { keepOthersFields, type OthersRules } from '../objects/others-fields.ts';
+import { updatedObjectOf, type OthersRules } from '../objects/others-fields.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
 import { updatePatchOf } from '../objects/update.ts';
@@ -120,8 +119,7 @@ export async function objectDifferencesOf(
     const [live, resource] = [existing.get(identityOf(ref)), await discovery.find(ref)];
     if (!live || !resource) return [`${describe(ref)} would be created`];
     const known = { live, earlier: [lastAppliedOf(live)] };
-    const derived = withDerivedFields({ ...known, desired: object });
-    const desired = await keepOthersFields({ ...known, desired: derived }, { ...rules, manifest, dropped: [] });
+    const desired = await updatedObjectOf({ ...known, desired: object }, { ...rules, manifest, dropped: [] });
     const { metadata, ...patch } = updatePatchOf({ ...known, desired });
     // Only the API server can tell a change from another spelling of the same value.
     const body = { ...patch, metadata: { ...(metadata as object), resourceVersion: undefined } };

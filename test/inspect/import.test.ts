@@ -5,7 +5,7 @@ import { toDottedPath } from '../../src/formats/json.ts';
 import { releasesOf } from '../../src/inspect/import/applications.ts';
 import { withoutPasswords } from '../../src/inspect/import/passwords.ts';
 import { specOf, valuesOfSpec } from '../../src/inspect/import/spec.ts';
-import { toYaml } from '../../src/objects/manifest.ts';
+import { toManifestDocument } from '../../src/objects/manifest.ts';
 import { isSameVersion, valueDifferencesOf } from '../../src/release/differences.ts';
 import { watchValuesOf } from '../../src/values/layers.ts';
 import { loadWatch } from '../support/watch.ts';
@@ -199,7 +199,7 @@ test('Go reads a printed object as it is', () => {
         { noNullPrototype: true },
       ),
       (data) => {
-        expect(parseHelmYaml(toYaml({ data }))).toEqual([{ data }]);
+        expect(parseHelmYaml(toManifestDocument({ data }))).toEqual([{ data }]);
       },
     ),
     { seed: 1, numRuns: 100 },

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { findFieldDiffs } from '../../src/objects/drift.ts';
-import { keepOthersFields } from '../../src/objects/others-fields.ts';
+import { updatedObjectOf } from '../../src/objects/others-fields.ts';
 import { updatePatchOf, withOthersFields } from '../../src/objects/update.ts';
 
 const of = (kind, content, apiVersion = 'v1') => ({
@@ -126,7 +126,7 @@ test.for([
   const scope = { client: { list: async () => (listed ? [AUTOSCALER] : []) }, release: { name: 'a', namespace: 'a' } };
   const dropped = isDropped ? [{ apiVersion: 'autoscaling/v1', kind: AUTOSCALER.kind, name: 'a' }] : [];
   const rules = { policy: { ignore: [] }, scope, dropped, manifest: rendered ? [AUTOSCALER] : [] };
-  expect((await keepOthersFields({ earlier: [earlier], live, desired }, rules)).spec.replicas).toBe(sent);
+  expect((await updatedObjectOf({ earlier: [earlier], live, desired }, rules)).spec.replicas).toBe(sent);
 });
 
 test.for([

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { choicesOf } from '../../src/generate/bundle/choices.ts';
+import { choicesOf } from '../../src/generate/choices.ts';
 import { repeatedColumnWarnings } from '../../src/generate/crd/columns.ts';
 import { eventsOf } from '../../src/reconcile/spec-warnings.ts';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';

@@ -7,7 +7,7 @@ import { CRDS, groupOf, pathOf, VOLUME_CLAIMS, type KubeObject } from '../../kub
 import { deletesClaims, isClaim, isStatefulSet } from '../../objects/claim-templates.ts';
 import { findLive } from '../../objects/live.ts';
 import { among, hookEventsOf, identityOf, type ManifestObject } from '../../objects/manifest.ts';
-import { keepOthersFields } from '../../objects/others-fields.ts';
+import { updatedObjectOf } from '../../objects/others-fields.ts';
 import { claimsOf } from '../../objects/owned-claims.ts';
 import { isKept } from '../../objects/resource-policy.ts';
 import { isOneOf, isProtected, mayHoldData } from '../../watches/kinds.ts';
@@ -61,7 +61,7 @@ export async function planUpdates({ before, after, hooks }: Revisions, context: 
     const versions = live && { desired: object, live, earlier: previous ? [previous] : [] };
     // An autoscaler that the revision adds may scale down at once, so its workload is planned as the manifest has it.
     const rules = { policy: context.watch.drift, scope: context.scope, manifest: existing, dropped };
-    const kept = versions ? await keepOthersFields(versions, rules) : object;
+    const kept = versions ? await updatedObjectOf(versions, rules) : object;
     const of = { ref, path, collection, before: previous, after: kept, live };
     const effects = (await planObject(of, context)).map((effect) => ({ ...effect, of }));
     // A hook that deletes a StatefulSet leaves its claims, so a refusal that is about one of those still holds.

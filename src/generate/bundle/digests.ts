@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import path from 'node:path';
 import { readJson } from '../../charts/remote/body.ts';
 import { credentialsIn, type Credentials } from '../../charts/remote/credentials.ts';
-import { RegistryApi } from '../../charts/remote/registry-api.ts';
+import { MANIFEST_TYPES, RegistryApi } from '../../charts/remote/registry-api.ts';
 import { RetryAfter } from '../../charts/remote/retry-after.ts';
 import { TrustStore } from '../../charts/remote/trust-store.ts';
 import { WebClient, type WebOptions } from '../../charts/remote/web.ts';
@@ -17,9 +17,8 @@ import type { ImageList } from './images.ts';
 
 /** Without the types of an index, a registry answers with the image of one platform, or with 404. */
 const IMAGE_TYPES = [
-  'application/vnd.oci.image.index.v1+json',
+  ...MANIFEST_TYPES,
   'application/vnd.docker.distribution.manifest.list.v2+json',
-  'application/vnd.oci.image.manifest.v1+json',
   'application/vnd.docker.distribution.manifest.v2+json',
 ];
 

@@ -5,11 +5,11 @@ import { leavesOf, type Json } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { SAMPLE_NAMES } from '../../watches/placeholders.ts';
 import type { ChartLoader } from '../chart-loader.ts';
+import { choicesOf } from '../choices.ts';
 import { isOfKind, type Manifest } from '../project/manifests.ts';
 import type { Api, Project } from '../project/project.ts';
 import { createValuesBuilder, render } from '../render.ts';
 import { renderStepOffline, stepTemplatesOf } from '../step-templates.ts';
-import { choicesOf } from './choices.ts';
 import { parseImage } from './image-reference.ts';
 import { managerIn, relatedImagesOf } from './manager.ts';
 

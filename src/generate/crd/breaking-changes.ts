@@ -1,5 +1,5 @@
 import { allowsType } from './constraints.ts';
-import { choicesOf, typesOf, type StructuralSchema } from './structural.ts';
+import { enumOf, typesOf, type StructuralSchema } from './structural.ts';
 
 /**
  * Compares two versions of a CRD's schema, and yields a message for each place where `next` rejects a value that
@@ -28,8 +28,8 @@ export function* findBreakingChanges(
 }
 
 function* newRules(previous: StructuralSchema, next: StructuralSchema): Generator<string> {
-  const choices = choicesOf(next);
-  if (choices && !choicesOf(previous)?.every((choice) => choices.includes(choice))) {
+  const choices = enumOf(next);
+  if (choices && !enumOf(previous)?.every((choice) => choices.includes(choice))) {
     yield `must now be one of ${choices.join(', ')}`;
   }
   if (next.pattern && next.pattern !== previous.pattern) yield `must now match ${next.pattern}`;

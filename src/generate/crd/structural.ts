@@ -151,6 +151,6 @@ export function typesOf(schema: StructuralSchema): ValueType[] | undefined {
 }
 
 /** Returns the values of a schema's `enum`, which generated CRDs wrap in `allOf`. */
-export function choicesOf(schema: StructuralSchema): Scalar[] | undefined {
+export function enumOf(schema: StructuralSchema): Scalar[] | undefined {
   return schema.enum ?? schema.allOf?.[0]?.enum;
 }

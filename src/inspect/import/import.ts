@@ -2,7 +2,7 @@
 // applications.ts find the releases, and resource.ts makes the resources. Nothing in the cluster is changed.
 import { messageOf } from '../../formats/errors.ts';
 import { keyOf } from '../../kube/object.ts';
-import { toYaml } from '../../objects/manifest.ts';
+import { toManifestDocument } from '../../objects/manifest.ts';
 import type { Watch } from '../../watches/watch.ts';
 import type { DiffContext } from '../diff/context.ts';
 import { withContext, type ContextOptions } from '../diff/open.ts';
@@ -52,7 +52,7 @@ export function importReleases(options: ImportOptions): Promise<number> {
       const outcome = resource ? (isExact ? 'is taken over as it is' : 'will wait for approval') : 'is left out';
       const lines = [...notes, ...(resource ? each.steps : [])].map((line) => `  ${oneLine(line)}`);
       warn([printable(`${keyOf(each.release)} ${outcome}`), ...lines].join('\n'));
-      if (resource) print(printable(`---\n${toYaml(resource).trimEnd()}`));
+      if (resource) print(printable(`---\n${toManifestDocument(resource).trimEnd()}`));
       if (!isExact) problems++;
     }
     return problems;

@@ -15,7 +15,7 @@ import type { ReleaseId } from '../../helm/release-name.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isOneOf } from '../../watches/kinds.ts';
 import type { Patch, PostRender } from '../../watches/patches.ts';
-import { hookEventsOf, objectsIn, splitManifest, toYaml } from '../manifest.ts';
+import { hookEventsOf, objectsIn, splitManifest, toManifestDocument } from '../manifest.ts';
 import { withConfigChecksum } from './config-checksum.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
@@ -55,7 +55,9 @@ export function postRender(
       restartOnChange && !isHook(each) ? withConfigChecksum(each, all, release) : each,
     );
     const isSame = final.length === objects.length && final.every((object, index) => object === objects[index]);
-    return isSame ? text : final.map((object) => `\n${/^# Source: .*\n/m.exec(text)?.[0] ?? ''}${toYaml(object)}`);
+    return isSame
+      ? text
+      : final.map((object) => `\n${/^# Source: .*\n/m.exec(text)?.[0] ?? ''}${toManifestDocument(object)}`);
   });
   return {
     manifest: texts.map((text) => `---${text.startsWith('\n') ? '' : '\n'}${text}`).join(''),

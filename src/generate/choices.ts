@@ -1,5 +1,5 @@
-import { isJsonObject, valueAt, type Json } from '../../formats/json.ts';
-import { namesOfField, type ExposedFields, type FieldSchema } from '../../watches/expose.ts';
+import { isJsonObject, valueAt, type Json } from '../formats/json.ts';
+import { namesOfField, type ExposedFields, type FieldSchema } from '../watches/expose.ts';
 
 /** Every preset, every value of an enum, and both values of every boolean, each as a field's name and whole value. */
 export function choicesOf(fields: ExposedFields, spec: unknown): [string, Json][] {
