@@ -80,7 +80,7 @@ export class HelmBinary {
       HELM_CACHE_HOME: path.join(options.home, 'cache'),
       HELM_CONFIG_HOME: path.join(options.home, 'config'),
       HELM_DATA_HOME: path.join(options.home, 'data'),
-      // No folder can be made there. A cache of the APIs on disk could be stale, and is no faster than the proxy.
+      // No folder can be made there, so no run reads a list of APIs that another has cached.
       KUBECACHEDIR: os.devNull,
       ...TUNING,
       ...(this.memory && { GOMEMLIMIT: this.memory.goMemoryLimit }),

@@ -3,6 +3,7 @@
 
 import { parseJson, type JsonObject } from '../formats/json.ts';
 import type { HelmBinary, HelmOutput, HelmRun } from './binary.ts';
+import { DiscoveryCache } from './discovery-cache.ts';
 import { HelmError } from './errors.ts';
 import { runPostRendered, type PostRendererRequest } from './post-renderer.ts';
 import type { HelmAccess, HelmProxy } from './proxy.ts';
@@ -22,7 +23,7 @@ const KEEP_HISTORY = '--history-max=0';
 export interface Invocation extends Pick<HelmRun, 'signal' | 'onSpawn' | 'maxRecordMib'> {
   release: ReleaseId;
   access: HelmAccess;
-  /** See `HelmProxy.serving`. */
+  /** See `RunOptions` of the proxy. */
   changedAt?: number;
 }
 
@@ -155,8 +156,15 @@ export class HelmCommands {
     { access, changedAt }: Invocation,
     run: (environment: NodeJS.ProcessEnv) => Promise<HelmOutput>,
   ): Promise<HelmOutput> {
+    this.helm.homeFolder.ensure();
+    const cache = DiscoveryCache.createIn(this.helm.home);
+    const environment = { KUBECONFIG: this.kubeconfig, KUBECACHEDIR: cache.folder };
     return this.proxy
-      .serving(access, (secret) => run({ KUBECONFIG: this.kubeconfig, HELM_KUBEASUSER: secret }), changedAt)
+      .serving(access, (secret) => run({ ...environment, HELM_KUBEASUSER: secret }), {
+        changedAt,
+        beforeFirstWrite: () => cache.clear(),
+      })
+      .finally(() => cache.remove())
       .catch((error: unknown) => {
         if (error instanceof HelmError) error.lookedUp = access.lookedUp ?? [];
         throw access.refusal ?? error;

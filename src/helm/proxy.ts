@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import http, { type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import pLimit, { type LimitFunction } from 'p-limit';
 import { messageOf } from '../formats/errors.ts';
 import { stringifyJson } from '../formats/json.ts';
 import { ApiError } from '../kube/api-error.ts';
@@ -16,7 +17,7 @@ const MAX_BODY_MIB = 4;
 const PASSED_HEADERS = ['Accept', 'Content-Type', 'User-Agent'];
 /** What helm asks at every run, some of it several times. */
 const SHARED_PATH = /^\/(version|api|apis)$/;
-/** Helm parses the list of APIs up to ten times in a run. Only kubectl needs these fields of it. */
+/** Helm parses the list of APIs again for each object. Only kubectl needs these fields of it. */
 const UNUSED_FIELDS = new Set(['verbs', 'shortNames', 'categories']);
 const MAX_SHARED_AGE_MS = 1000;
 /** Helm creates all objects of one kind at once. Each would need a TLS handshake, and together they block the event loop. */
@@ -44,12 +45,18 @@ export interface HelmAccess {
   readonly lookedUp?: KubeObject[];
 }
 
-interface Run {
+interface RunOptions {
+  /** When the operator last learnt of a reason for the run. Helm sees every API that the cluster had by then. */
+  changedAt?: number;
+  /** Until then helm may cache the list of APIs, and this has to make it forget that. */
+  beforeFirstWrite?: () => void;
+}
+
+interface Run extends Pick<RunOptions, 'beforeFirstWrite'> {
   access: HelmAccess;
   signal: AbortSignal;
   answers: Set<Promise<unknown>>;
-  /** The last few of those. A request waits for the first of them. */
-  recent: Promise<unknown>[];
+  inTurn: LimitFunction;
   /** It gets no shared answer that was requested before this time. */
   notBefore: number;
   hasWritten?: boolean;
@@ -76,20 +83,24 @@ export class HelmProxy {
     return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
   }
 
-  /**
-   * While `run` is under way, the requests that carry the secret which it is given go to `access`. `changedAt` is when the
-   * operator last learnt of a reason for the run. Helm sees every API that the cluster had by then.
-   */
+  /** While `run` is under way, the requests that carry the secret which it is given go to `access`. */
   async serving<Result>(
     access: HelmAccess,
     run: (secret: string) => Promise<Result>,
-    changedAt = performance.now(),
+    { changedAt = performance.now(), beforeFirstWrite }: RunOptions = {},
   ): Promise<Result> {
     const [secret, ended] = [randomBytes(32).toString('hex'), new AbortController()];
     const answers = new Set<Promise<unknown>>();
     // Each open watch listens too.
     setMaxListeners(0, ended.signal);
-    this.runs.set(secret, { access, signal: ended.signal, answers, recent: [], notBefore: changedAt });
+    this.runs.set(secret, {
+      access,
+      signal: ended.signal,
+      answers,
+      inTurn: pLimit(REQUESTS_AT_ONCE),
+      notBefore: changedAt,
+      beforeFirstWrite,
+    });
     try {
       return await run(secret);
     } finally {
@@ -109,18 +120,21 @@ export class HelmProxy {
     // client-go sends no token without TLS, so the secret travels as the name of a user to impersonate.
     const run = this.runs.get(String(incoming.headers['impersonate-user']));
     if (!run) return reply(response.setHeader('Connection', 'close'), failure(401, 'this is no running helm process'));
-    const turn = run.recent.length < REQUESTS_AT_ONCE ? undefined : run.recent.shift();
-    const answer = Promise.all([requestOf(incoming, run.signal), turn])
-      .then(([request]) => this.answer(run, request))
+    const answer = requestOf(incoming, run.signal)
+      .then((request) => run.inTurn(() => this.answer(run, request)))
       .catch((error: unknown) => failure(error instanceof ApiError ? error.code : 502, messageOf(error)));
     run.answers.add(answer);
-    run.recent.push(answer.then(() => undefined));
-    reply(response, await answer.finally(() => run.answers.delete(answer)));
+    const result = await answer.finally(() => run.answers.delete(answer));
+    if ('requestedAt' in result && !run.hasWritten) response.setHeader('Cache-Control', 'max-age=60');
+    reply(response, result);
   }
 
   private async answer(run: Run, request: HelmRequest): Promise<HelmResponse | SharedAnswer> {
     run.signal.throwIfAborted();
-    run.hasWritten ||= request.method !== 'GET';
+    if (request.method !== 'GET' && !run.hasWritten) {
+      run.hasWritten = true;
+      run.beforeFirstWrite?.();
+    }
     if (request.method !== 'GET' || !SHARED_PATH.test(request.path)) {
       // A write or a hook may add an API at any time until helm next asks.
       if (run.hasWritten) run.notBefore = Infinity;

@@ -1,12 +1,16 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { HelmBinary } from '../../src/helm/binary.ts';
+import { HelmCommands } from '../../src/helm/commands.ts';
 import { HelmProxy } from '../../src/helm/proxy.ts';
 import { explainError } from '../../src/release/helm-errors.ts';
 import { sharedCluster } from '../support/cluster.ts';
 import { project, WORKBENCH } from '../support/project.ts';
+import { writeFiles } from '../support/repository.ts';
 import { tempFolder, tools, until } from '../support/tools.ts';
 
 /** The real helm, behind these lines of a shell script. `$FOLDER` is the script's own. */
@@ -109,6 +113,48 @@ test.concurrent.for(['helm3', 'helm4'])(
   },
 );
 
+test.for(['helm3', 'helm4'])(
+  '%s asks for the APIs once for all objects, and again after it has written',
+  async (name) => {
+    const configMap = (suffix, annotations = {}) =>
+      JSON.stringify({
+        apiVersion: 'v1',
+        kind: 'ConfigMap',
+        metadata: { name: `{{ .Release.Name }}-${suffix}`, annotations },
+      });
+    const chartPath = writeFiles(tempFolder(), {
+      'Chart.yaml': '{ apiVersion: v2, name: maps, version: 1.0.0 }',
+      'templates/maps.yaml': [configMap('a'), configMap('b'), configMap('c', { 'helm.sh/hook': 'post-install' })].join(
+        '\n---\n',
+      ),
+    });
+    const [proxy, { client }, home] = [await HelmProxy.start(), sharedCluster(), tempFolder()];
+    const helm = new HelmCommands(await HelmBinary.locate({ binary: tools[name], home, environment: {} }), proxy);
+    const requests = [];
+    const note = ({ request: { method, url, headers } }) =>
+      proxy.url.endsWith(headers.host) && requests.push(`${method} ${url.split('?')[0]}`);
+    subscribe('http.server.request.start', note);
+    onTestFinished(() => unsubscribe('http.server.request.start', note));
+
+    const access = { answer: (request) => client.send({ ...request, acceptsErrors: true }) };
+    const release = { namespace: 'default', name: `apis-${name}` };
+    await helm.install({
+      release,
+      access,
+      chartPath,
+      values: {},
+      labels: { a: 'b' },
+      timeout: 60_000,
+      hooks: true,
+      serverSide: false,
+    });
+    const firstWrite = requests.findIndex((request) => request.startsWith('POST'));
+    expect(requests.slice(0, firstWrite).filter((request) => request === 'GET /apis')).toHaveLength(1);
+    expect(requests.slice(firstWrite)).toContain('GET /apis');
+    expect(readdirSync(home).filter((file) => file.startsWith('discovery'))).toEqual([]);
+  },
+);
+
 test('helm gets the APIs from memory only if they were read after the change that it applies', async () => {
   const [proxy, { client }] = [await HelmProxy.start(), sharedCluster()];
   let forwarded = 0;
@@ -120,7 +166,7 @@ test('helm gets the APIs from memory only if they were read after the change tha
       for (const method of methods)
         await (await fetch(`${proxy.url}/apis`, { method, headers: { 'Impersonate-User': secret } })).json();
     };
-    await proxy.serving({ answer }, run, changedAt);
+    await proxy.serving({ answer }, run, { changedAt });
     return forwarded;
   };
   const now = vi.spyOn(performance, 'now');
