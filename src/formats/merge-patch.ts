@@ -32,10 +32,17 @@ export function threeWayPatch({
   return Object.fromEntries(patch);
 }
 
+/** A map that holds no null is returned as it is, because copying one with many keys takes long. */
 export function withoutNulls(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isJsonObject(value)) return value;
-  const map: JsonObject = {};
-  for (const key of Object.keys(value)) if (value[key] !== null) setMember(map, key, withoutNulls(value[key] as Json));
+  let map = value;
+  for (const key of Object.keys(value)) {
+    const member = withoutNulls(value[key] as Json);
+    if (member !== null && member === value[key]) continue;
+    if (map === value) map = { ...value };
+    if (member === null) delete map[key];
+    else setMember(map, key, member);
+  }
   return map;
 }

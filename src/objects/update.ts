@@ -11,7 +11,7 @@ import {
   type JsonObject,
   type JsonPath,
 } from '../formats/json.ts';
-import { mergePatch, withoutNulls } from '../formats/merge-patch.ts';
+import { threeWayPatch, withoutNulls } from '../formats/merge-patch.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { withStoredData } from '../redact/secret-data.ts';
 import { hasAllOf, isIgnored, isPlaceholder } from './drift.ts';
@@ -43,7 +43,8 @@ const SHARED_MAPS = new Set(['metadata', 'labels', 'annotations', 'data', 'binar
  */
 export function updatePatchOf(versions: ObjectVersions): JsonObject {
   const root = rootOf(versions);
-  const patch = mergePatch(root.live as JsonObject, merge(root, versions.live) as JsonObject);
+  const live = root.live as JsonObject;
+  const patch = threeWayPatch({ applied: live, wanted: merge(root, versions.live) as JsonObject, live });
   let hasList = false;
   forEachValue(patch, (value) => (hasList ||= Array.isArray(value)));
   // A merge patch replaces a whole list, and would undo what somebody has added since it was read.
@@ -118,8 +119,17 @@ function mapFields(
 ): JsonObject {
   const map: JsonObject = {};
   for (const key of keys) {
-    const at = (parent: Json | undefined): Json | undefined => valueAt(parent, [key]);
-    const value = valueOf({ path: [...path, key], desired: at(desired), live: at(live), earlier: earlier.map(at) });
+    const step = [key];
+    const [wanted, present] = [valueAt(desired, step), valueAt(live, step)];
+    const value =
+      wanted === present
+        ? wanted
+        : valueOf({
+            path: [...path, key],
+            desired: wanted,
+            live: present,
+            earlier: earlier.map((each) => valueAt(each, step)),
+          });
     if (value !== undefined) setMember(map, key, value);
   }
   return map;
