@@ -8,7 +8,7 @@ const MIN_POSSIBLE_SECRET_LENGTH = 6;
 export const MIN_SUBSTRING_LENGTH = 4;
 /** Value keys that usually hold a credential. A key such as `existingSecret` holds only a Secret's name. */
 const SENSITIVE_KEY =
-  /^(?!existing).*(pass(words?|wd|phrases?)?|pwd|secret|tokens?|(api|private|access|secret)[-_]?keys?|credentials?)$/i;
+  /^(?!existing).*(pass(words?|wd|phrases?)?|pwd?|secret|tokens?|(api|private|access|secret)[-_]?keys?|credentials?)$/i;
 /** Keys that are named like a chart's values or like Kubernetes' own fields and labels, such as `imagePullPolicy`. */
 const ORDINARY_KEY = /^[a-z][a-zA-Z]*$|kubernetes\.io\//;
 const SUBCHART_NAME = /^[a-z-]+$/;
@@ -19,7 +19,7 @@ const CREDENTIAL_IN_TEXT = new RegExp(
     String.raw`://[^\s/:@]{0,200}:[^\s/@$]{1,200}@`,
     'PRIVATE KEY-----',
     String.raw`\b(bearer|authorization["']?: ?["']?basic) [\w=+/.-]{6}`,
-    String.raw`(pass(word|wd)?|pwd|secret|token|api[-_]?key)["']?[ \t]{0,40}[:=][ \t]{0,40}["']?(?!true\b|false\b)[^\s"'$\{]`,
+    String.raw`(pass(word|wd)?|pwd?|secret|token|api[-_]?key)["']?[ \t]{0,40}[:=][ \t]{0,40}["']?(?!true\b|false\b)[^\s"'$\{]`,
     String.raw`(--[\w-]{0,40}pass(word)?|requirepass|masterauth) ["']?[^\s"'$\{-]`,
   ].join('|'),
   'i',

@@ -80,7 +80,7 @@ describe('passwords', () => {
     password: 'opensesame',
     cookie: 'MONSTERCOOKIE',
     user: 'appuser',
-    conf: 'salt x9y8z7w6v5 autoheal',
+    conf: 'salt x9y8z7w6v5 autoheal\nldap.bind.password = correct-horse',
   });
   const run = (spec, watch = {}) =>
     withoutPasswords(spec, {
@@ -98,6 +98,8 @@ describe('passwords', () => {
     [{ erlangCookie: 'MONSTERCOOKIE' }, 'erlangCookie'],
     [{ encoded: btoa('MONSTERCOOKIE') }, 'encoded'],
     [{ seed: 'x9y8z7w6v5' }, 'seed'],
+    [{ ldap: { bind: 'correct-horse' } }, 'ldap.bind'],
+    [{ ldap: { bindpw: 'plain' } }, 'ldap.bindpw'],
     [{ env: [{ name: 'DB_PASSWORD', value: 'plain' }] }, 'env[0].value'],
     [{ credentials: { admin: 'plain' } }, 'credentials.admin'],
     [{ passwords: ['plain'] }, 'passwords[0]'],

@@ -88,6 +88,7 @@ function findPasswords(
     .filter(([, value]) => value !== '' && value !== null && typeof value !== 'boolean')
     .map(([path, value]): [JsonPath, string] => [path, `${value as string}`]);
   const stored = secretTextsIn([...objects, ...secrets]);
+  const credentialLines = stored.flatMap((text) => text.split('\n')).filter(hasCredential);
   const ownTexts = secretTextsIn(objects);
   const publicText = JSON.stringify(objects.filter((object) => !isSecret(object)).map(textsOf));
   const [names, keys] = [
@@ -116,7 +117,8 @@ function findPasswords(
     if (keyPaths.some((each) => hasSensitiveKey(each, null))) return true;
     const looksDrawn = /^\S{8,}$/.test(text) && /\d/.test(text) && /[a-z]/i.test(text);
     const isStored = (each: string): boolean => each === text || Buffer.from(each).toString('base64') === text;
-    const isOnlyInSecret = looksDrawn && ownTexts.some((each) => each.includes(text)) && !publicText.includes(text);
+    const isIn = (texts: string[]): boolean => texts.some((each) => each.includes(text));
+    const isOnlyInSecret = ((looksDrawn && isIn(ownTexts)) || isIn(credentialLines)) && !publicText.includes(text);
     return possibleSecrets([text], objects).length > 0 && (stored.some(isStored) || isOnlyInSecret);
   };
   const found = new Set(leaves.filter(isPassword));
