@@ -58,7 +58,10 @@ export function withNewFields(earlier: FieldMappings = {}, newest: FieldMappings
     const presets = mapping.presets && { ...newest[name]?.presets, ...mapping.presets };
     return { ...mapping, presets };
   });
-  return { ...added, ...kept };
+  // New fields come last, so that a preset which is chosen there wins over the default of a field that it replaces.
+  const fields = Object.entries({ ...added, ...kept });
+  const isNew = ([name]: [string, FieldMapping]): boolean => !Object.hasOwn(kept, name);
+  return Object.fromEntries([...fields.filter((field) => !isNew(field)), ...fields.filter(isNew)]);
 }
 
 /** The fields of an earlier watch under the names that they have now, also if a renaming has been taken back. */

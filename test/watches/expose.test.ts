@@ -5,7 +5,7 @@ import { repeatedColumnWarnings } from '../../src/generate/crd/columns.ts';
 import { eventsOf } from '../../src/reconcile/spec-warnings.ts';
 import { decodeWatchValues, encodeWatchValues } from '../../src/reconcile/store/values-file.ts';
 import { specWarningsOf } from '../../src/release/spec-warnings.ts';
-import { withNewFields } from '../../src/values/exposed.ts';
+import { exposedLayers, withNewFields } from '../../src/values/exposed.ts';
 import { forbiddenChangeOf } from '../../src/values/forbidden-changes.ts';
 import { asEarlier, finalValues, watchValuesOf } from '../../src/values/layers.ts';
 import { findFieldErrors, findSpecErrors } from '../../src/watches/field-errors.ts';
@@ -147,6 +147,11 @@ test('a release that a rollout has not reached keeps its paths and presets, and 
     b: { paths: [['b']] },
     tier: { paths: [], presets: { s: { x: 1 }, l: {} } },
   });
+});
+
+test("on such a release, a preset that is chosen in a new field wins over an old field's default", () => {
+  const field = { paths: [], default: 'small', presets: { small: { cpu: 1 }, large: { cpu: 8 } } };
+  expect(exposedLayers(withNewFields({ tier: field }, { plan: field }), { plan: 'large' }).at(-1)).toEqual({ cpu: 8 });
 });
 
 test.each([
