@@ -1,19 +1,19 @@
 // What taking over a release by the `adopt` annotation would change. Any difference waits for approval.
 import pMap from 'p-map';
-import { Refusal } from '../api/reasons.ts';
 import type { Renderer } from '../context/renderer.ts';
 import { canonicalJson, toDottedPath } from '../formats/json.ts';
-import { lastGoodOf } from '../helm/history.ts';
+import { lastGoodOf, lastOwnOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
 import { ignoringRefusals } from '../kube/api-error.ts';
 import { lastAppliedOf } from '../kube/last-applied.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
 import { findLive, type ReleaseScope } from '../objects/live.ts';
-import { describe, identityOf, type ManifestObject } from '../objects/manifest.ts';
+import { describe, identityOf, loadObjects, type ManifestObject } from '../objects/manifest.ts';
 import { updatedObjectOf, type OthersRules } from '../objects/others-fields.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
+import { unexplainedFieldsOf } from '../objects/unexplained-fields.ts';
 import { updatePatchOf } from '../objects/update.ts';
 import type { Payload } from '../release/desired.ts';
 import { isSameVersion, valueDifferencesOf } from '../release/differences.ts';
@@ -53,10 +53,32 @@ export async function releaseDifferencesOf(
 
   // With the same chart, two renders may differ all the same, as in a checksum that depends on `lookup`.
   const contentOf = (each: ReleaseRecord): string => filesOf(each) + canonicalJson(each.chart.values ?? {});
-  const suspect =
-    contentOf(record) === contentOf(rendered) ? postRender?.patches[0] && "the watch's patches" : "the chart's files";
-  const isConfirmed = suspect && !(await hasSameObjects(record, rendered, () => renderer.render()));
-  return isConfirmed ? [`${suspect} would change objects`] : [];
+  const hasOtherFiles = contentOf(record) !== contentOf(rendered);
+  const hasPatches = (postRender?.patches.length ?? 0) > 0;
+  if (!(hasOtherFiles || hasPatches) || (await hasSameObjects(record, rendered, () => renderer.render()))) return [];
+  return [`${hasOtherFiles ? "the chart's files" : "the watch's patches"} would change objects`];
+}
+
+/** What needs approval in a release that has no differences. It is then taken over without an upgrade. */
+export async function doubtsAboutRelease(
+  observation: Observation,
+  renderer: Renderer,
+  rendered: ReleaseRecord,
+): Promise<string[]> {
+  const { chart, values, postRender } = observation.desired.payload as Payload;
+  const record = await renderer.tools.services.records.read(observation.history.at(-1) as Revision);
+  // A chart may need `lookup` to render at all.
+  const renderInstall = (): Promise<string | undefined> =>
+    renderer.template(chart, { values, postRender }).catch(async () => (await renderer.render()).manifest);
+  const fields = await unexplainedFieldsOf(
+    await loadObjects(record.manifest),
+    await loadObjects(rendered.manifest),
+    () => renderInstall().then(loadObjects),
+  );
+  return [
+    ...(await doubtsAboutRecord(observation, renderer)),
+    ...fields.map((field) => `${field} is not as the chart renders it, which the next upgrade would undo`),
+  ];
 }
 
 /** A record in another namespace needs approval too, unless the objects confirm it. It needs no upgrade, though. */
@@ -70,15 +92,19 @@ export async function doubtsAboutRecord(
   return [`its record would be copied from the namespace ${namespace}, which its objects do not name`];
 }
 
-/** The steps in `upgrades` start from a revision of ours, so a takeover would leave them out. */
-export function refuseSkippedSteps({ watch, desired }: Observation, { chart }: ReleaseRecord): void {
-  const [from, to] = [chart.metadata.version, desired.inputs?.chartVersion];
+/** The steps in `upgrades` start from a revision of ours, so a takeover would leave them out. `good` is its last good record. */
+export function skippedStepsRefusalOf(
+  { watch, desired, history }: Observation,
+  good: ReleaseRecord,
+): string | undefined {
+  if (lastOwnOf(history)?.inputs) return undefined;
+  const [from, to] = [good.chart.metadata.version, desired.inputs?.chartVersion];
   const entry = upgradesBetween(watch, from, to).find(
     ({ through, runBefore, recreate, rollback }) => through ?? (runBefore.length + recreate.length > 0 || !rollback),
   );
-  if (!entry) return;
-  throw new Refusal(
-    `The release runs chart version ${from}, and taking it over at ${to} would skip the steps that upgrades has for ${entry.to}. First set the annotation chartwright.io/chart-version to ${from}`,
+  return (
+    entry &&
+    `The release runs chart version ${from}, and taking it over at ${to} would skip the steps that upgrades has for ${entry.to}. First set the annotation chartwright.io/chart-version to ${from}`
   );
 }
 

@@ -8,7 +8,7 @@ import type { Metadata } from '../kube/object.ts';
 import { findLive, type ReleaseScope } from '../objects/live.ts';
 import { loadManifest } from '../objects/manifest.ts';
 import { belongsTo } from '../objects/owner-references.ts';
-import { isMarkedAsRetained } from '../objects/resource-policy.ts';
+import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
 import type { Resource } from '../release/resource.ts';
 
 interface RecordElsewhere {
@@ -38,7 +38,8 @@ export async function findRecordElsewhere(
     const own = refs.filter(({ namespace }) => namespace === release.namespace);
     const objects = ((await findLive(own, scope).catch(ignoring(403))) ?? [])
       .map(({ live }) => live.metadata)
-      .filter((metadata) => belongsTo(metadata, release) && !isMarkedAsRetained(metadata));
+      // An object that an uninstall leaves is no sign that the release runs.
+      .filter((metadata) => belongsTo(metadata, release) && !isKept(metadata) && !isMarkedAsRetained(metadata));
     const isConfirmed = objects.some((metadata) => fluxNamespaceOf(metadata) === revision.namespace);
     if (objects.length > 0) found.push({ revision, isConfirmed });
   }

@@ -1,7 +1,9 @@
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { configMap, crdFor, objectsIn } from '../support/project.ts';
+import { configMap, crdFor, KEEP, objectsIn, project } from '../support/project.ts';
 import { repositoryProject } from '../support/repository-project.ts';
 import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
 
@@ -127,28 +129,49 @@ test.concurrent('an adoption that would change the release waits, and lists all 
   await app.ready(2);
 });
 
-test.concurrent('an adoption does not skip the stops of an upgrade', async () => {
+test.concurrent('an adoption does not skip the stops of an upgrade, also after upgrades that failed', async () => {
+  const skips = /would skip the steps.*chart-version to 1\.0\.0/;
   await helm('install', 'behind', {}, '1.0.0');
-  const app = await fixture.apply('behind', {}, ADOPT);
-  await app.shows('Ready', 'ChangeRefused', /would skip the steps.*chart-version to 1\.0\.0/);
+  await expect(helm('upgrade', 'behind', { port: 0 })).rejects.toThrow();
+  const app = await fixture.apply('behind', { hooks: { 'pre-upgrade': 'Failed' } }, ADOPT);
+  await app.shows('Ready', 'ChangeRefused', skips);
   await app.annotate({ 'chart-version': '1.0.0' });
-  await app.ready(1);
+  await (await app.approve()).shows('Ready', 'UpgradeError', /rolled back/);
+  await app.patch({ metadata: { annotations: { 'chartwright.io/chart-version': null } }, spec: { hooks: null } });
+  await app.shows('Ready', 'ChangeRefused', skips);
+  await app.annotate({ 'chart-version': '1.0.0' });
+  expect((await app.ready()).status.deployedRelease.chartVersion).toBe('1.0.0');
+});
+
+test.concurrent('a release that a post-renderer has changed waits, and is then taken over as it is', async () => {
+  const script = path.join(tempFolder(), 'post-renderer');
+  writeFileSync(script, '#!/bin/sh\nexec sed "s/replicas: 1/replicas: 3/"\n', { mode: 0o755 });
+  const chart = ['workbench', `--repo=${repository.url}`, '--set=random=true', `--post-renderer=${script}`];
+  await fixture.helm(['install', 'edited', ...chart], { binary: tools.helm3 });
+  const app = await fixture.apply('edited', { random: true }, ADOPT);
+  await app.shows('Stalled', 'ApprovalRequired');
+  expect((await app.get()).status.pendingApproval.differences).toEqual([
+    expect.stringMatching(/^spec.replicas of Deployment edited is not as the chart renders it/),
+  ]);
+  await (await app.approve()).ready(1);
+  expect(await generationOf('edited')).toBe(1);
 });
 
 test.concurrent('a record in another namespace is taken over once that is approved', async () => {
-  const { namespace, record } = await installElsewhere('moved', { greeting: 'moved' });
-  const app = await fixture.apply('moved', { greeting: 'moved' }, ADOPT);
+  const values = { greeting: 'moved', extraObjects: [configMap('kept', KEEP)] };
+  const { namespace, record } = await installElsewhere('moved', values);
+  const app = await fixture.apply('moved', values, ADOPT);
   await app.shows('Stalled', 'ApprovalRequired', new RegExp(`copied from the namespace ${namespace}`));
   await app.delete();
   expect(await app.revisions()).toEqual([]);
-  await fixture.apply('moved', { greeting: 'moved' }, ADOPT);
+  await fixture.apply('moved', values, ADOPT);
   await (await app.approve()).ready(1);
   expect(await generationOf('moved')).toBe(1);
 
-  // The original describes a release that is gone.
+  // The original describes a release that is gone, apart from the object that the chart keeps.
   await app.delete();
   expect(await record()).toBeDefined();
-  await (await fixture.apply('moved', {}, ADOPT)).event('Installed');
+  await (await fixture.apply('moved', values, ADOPT)).event('Installed');
 });
 
 test.concurrent(
@@ -214,7 +237,7 @@ test.concurrent(
     await apply(stdout);
     const app = fixture.resource('argo');
     const { metadata } = await app.ready(1);
-    expect(await app.events()).toContain('Adopted');
+    await app.event('Adopted');
     expect(await fixture.list('Job', 'hook-of=argo')).toEqual([]);
     const deployment = await until(async () => (await fixture.get('Deployment', 'argo')).metadata.ownerReferences);
     expect(deployment[0].uid).toBe(metadata.uid);
@@ -224,6 +247,19 @@ test.concurrent(
     expect(sets).toHaveLength(1);
   },
 );
+
+test.concurrent('a password that is changed while a takeover of objects waits is the one that stays', async () => {
+  const own = await project({ App: { generatedValues: ['password'] } });
+  await own.start();
+  const input = await own.helm(['template', 'app', own.chart, '--no-hooks', '--set=password=first-password']);
+  await own.cluster.kubectl(['apply', '-n', own.namespace, '-f', '-'], { input });
+  const app = await own.apply('app', { greeting: 'other' }, ADOPT);
+  await app.shows('Stalled', 'ApprovalRequired');
+  await own.patch('Secret', 'app', { stringData: { password: 'second-password' } });
+  await app.edit({ greeting: null });
+  await app.ready(1);
+  expect(atob((await own.get('Secret', 'app')).data.password)).toBe('second-password');
+});
 
 test.concurrent("the annotation does not give a resource its neighbour's passwords", async () => {
   await apply(stringify({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'neighbour-generated-values' } }));

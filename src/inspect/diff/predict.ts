@@ -7,7 +7,7 @@ import type { ReleaseRecord } from '../../helm/records.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
 import type { Revision } from '../../helm/revision.ts';
 import type { KubeObject } from '../../kube/object.ts';
-import { doubtsAboutRecord, refuseSkippedSteps, releaseDifferencesOf } from '../../reconcile/check-adoption.ts';
+import { doubtsAboutRelease, releaseDifferencesOf, skippedStepsRefusalOf } from '../../reconcile/check-adoption.ts';
 import { needsNoUpgrade } from '../../reconcile/compare-render.ts';
 import { readOwnValues } from '../../reconcile/observe.ts';
 import { decide } from '../../reconcile/rules/decide.ts';
@@ -96,8 +96,10 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   if (change.isAdoption) {
     // A user who switches operators should learn of the keys that the watch lacks before the first edit stalls.
     const later = (await effectsOf(change, observed)).keyNotes.map((note) => `At its next upgrade: ${note}`);
-    const doubts = await doubtsAboutRecord(observation, observed.renderer);
-    if (doubts.length > 0) notes.push(`It waits for approval, because ${doubts.join()}`);
+    const doubts = awaitsAdoption(observation.ownership)
+      ? await doubtsAboutRelease(observation, observed.renderer, change.after)
+      : [];
+    if (doubts.length > 0) notes.push(`It waits for approval, because ${doubts.join(', ')}`);
     return noChange(`Revision ${good?.number} is taken over as it is`, ...later);
   }
   return {
@@ -161,11 +163,13 @@ async function deployChange(
     });
 
   const after = await render();
-  if (adopted && before) refuseSkippedSteps(observation, before.record);
   const isAdoption = awaitsAdoption(observation.ownership)
     ? (await releaseDifferencesOf(observation, renderer, after)).length === 0
     : adopted && before && (await needsNoUpgrade({ revision: adopted, record: before.record }, payload, render));
-  const refusal = before && !isAdoption && fieldRefusalOf(observation, before.record);
+  const refusal =
+    before &&
+    !isAdoption &&
+    (skippedStepsRefusalOf(observation, before.record) ?? fieldRefusalOf(observation, before.record));
   if (refusal) throw new Error(`The operator would refuse the change: ${refusal}`);
   const change = {
     release,

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../formats/json.ts';
 import type { ReleaseId } from '../../helm/release-name.ts';
-import { hasCode } from '../../kube/api-error.ts';
+import { hasCode, ignoring } from '../../kube/api-error.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Discovery } from '../../kube/discovery.ts';
 import { pathOf, type KubeObject } from '../../kube/object.ts';
@@ -28,7 +28,7 @@ export async function listOwners(
 ): Promise<KubeObject[]> {
   const [api] = await discovery.search(type);
   try {
-    return api ? await client.list(pathOf(api, {})) : [];
+    return api ? ((await client.list(pathOf(api, {})).catch(ignoring(404))) ?? []) : [];
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     warn(`warning: you may not list ${type.kind}.${type.group} in all namespaces, so those owners are not seen`);

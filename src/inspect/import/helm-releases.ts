@@ -34,7 +34,8 @@ export async function findHelmReleases(
     if (!good || hasResource || (names.length > 0 && !names.includes(latest.release))) continue;
     const record = await records.readIfPossible(good);
     if (!record) {
-      warn(oneLine(`warning: the record of the release ${keyOfRecord(good)} cannot be read`));
+      if ((namespace ?? good.namespace) === good.namespace)
+        warn(oneLine(`warning: the record of the release ${keyOfRecord(good)} cannot be read`));
       continue;
     }
     const release = { name: good.release, namespace: record.namespace ?? good.namespace };
@@ -56,7 +57,10 @@ export async function findHelmReleases(
       config: record.config ?? {},
       objects: await objectsOfRecords([record]),
       steps: owner ? stepsToDetach(owner.object) : [],
-      difference: latest.status === 'deployed' ? doubt : `Revision ${latest.number} is ${latest.status}`,
+      difference:
+        latest.status === 'deployed'
+          ? (doubt ?? postRenderersOf(owner?.object))
+          : `Revision ${latest.number} is ${latest.status}`,
     });
   }
   return { found, recorded };
@@ -73,6 +77,12 @@ function fluxReleaseOf(object: KubeObject): { object: KubeObject; name: string; 
     name: known ?? (spec.releaseName || [spec.targetNamespace, name].filter(Boolean).join('-')),
     target: spec.targetNamespace || namespace,
   };
+}
+
+function postRenderersOf(helmRelease: KubeObject | undefined): string | undefined {
+  return valueAt(helmRelease, ['spec', 'postRenderers', 0])
+    ? 'Its HelmRelease has postRenderers. Give the watch patches that do the same, or the next upgrade undoes them'
+    : undefined;
 }
 
 /** Flux uninstalls the release of a deleted HelmRelease unless that is suspended. */

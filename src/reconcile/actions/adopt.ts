@@ -1,3 +1,4 @@
+import { Refusal } from '../../api/reasons.ts';
 import type { PendingApproval } from '../../api/status.ts';
 import type { ActionInput } from '../../context/action-input.ts';
 import { diagnose, failureResult } from '../../context/diagnose.ts';
@@ -11,7 +12,7 @@ import { loadManifest } from '../../objects/manifest.ts';
 import type { ActionResult } from '../../release/action.ts';
 import type { Payload } from '../../release/desired.ts';
 import { awaitsAdoption } from '../../release/ownership.ts';
-import { doubtsAboutRecord, refuseSkippedSteps, releaseDifferencesOf } from '../check-adoption.ts';
+import { doubtsAboutRelease, releaseDifferencesOf, skippedStepsRefusalOf } from '../check-adoption.ts';
 import { checkChange } from '../check-change.ts';
 import { needsNoUpgrade } from '../compare-render.ts';
 
@@ -23,14 +24,16 @@ import { needsNoUpgrade } from '../compare-render.ts';
 export async function adopt(input: ActionInput, { revision }: { revision: Revision }): Promise<ActionResult> {
   const { context, observation } = input;
   const { services, author, release } = context;
-  const record = await services.records.read(revision);
+  // A revision that is not the last good one never matches.
+  const record = await services.records.read(lastGoodOf(observation.history) ?? revision);
   const isByAnnotation = awaitsAdoption(observation.ownership);
   const render = (): Promise<ReleaseRecord> => Renderer.of(input).render();
   let matches: boolean;
   try {
-    refuseSkippedSteps(observation, record);
+    const refusal = skippedStepsRefusalOf(observation, record);
+    if (refusal) throw new Refusal(refusal);
     if (isByAnnotation && (await refreshGeneratedValues(input))) return {};
-    const checked = isByAnnotation && (await checkAdoption(input, await render()));
+    const checked = isByAnnotation && (await checkAdoption(input, record, await render()));
     if (checked && checked.pendingApproval) return { pendingApproval: checked.pendingApproval };
     const payload = observation.desired.payload as Payload;
     matches = checked ? checked.matches : await needsNoUpgrade({ revision, record }, payload, render);
@@ -50,18 +53,19 @@ export async function adopt(input: ActionInput, { revision }: { revision: Revisi
 /** `pendingApproval` is set if it has to wait. Its token approves the upgrade that follows too, so that is checked now. */
 async function checkAdoption(
   input: ActionInput,
+  stored: ReleaseRecord,
   record: ReleaseRecord,
 ): Promise<{ matches: boolean; pendingApproval?: PendingApproval }> {
-  const { context, observation } = input;
+  const { observation } = input;
   const renderer = Renderer.of(input);
   if ((await releaseDifferencesOf(observation, renderer, record)).length === 0) {
-    const differences = await doubtsAboutRecord(observation, renderer);
+    const differences = await doubtsAboutRelease(observation, renderer, record);
     const pendingApproval = pendingApprovalOf(observation, [], { differences });
     return { matches: true, ...(approvalHold({ ...observation, pendingApproval }) && { pendingApproval }) };
   }
   const good = lastGoodOf(observation.history);
   const verb = good ? 'upgrade' : 'install';
-  const before = await loadManifest(good && (await context.services.records.read(good)).manifest, renderer.scope);
+  const before = await loadManifest(good && stored.manifest, renderer.scope);
   const runsHooks = observation.annotations.verbs[verb].hooks;
   const { hold, pendingApproval, plan } = await checkChange(observation, renderer, { verb, before, record, runsHooks });
   if (hold) return { matches: false, pendingApproval };

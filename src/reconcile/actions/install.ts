@@ -1,5 +1,7 @@
 import { Refusal } from '../../api/reasons.ts';
 import { releaseScopeOf, type ActionInput } from '../../context/action-input.ts';
+import { diagnose, failureResult } from '../../context/diagnose.ts';
+import { refreshGeneratedValues } from '../../data/generate-values.ts';
 import { deleteAllButData, findObjectsInStatus } from '../../data/leftovers.ts';
 import type { Revision } from '../../helm/revision.ts';
 import { findLive, inventoryOf, type LiveEntry } from '../../objects/live.ts';
@@ -31,6 +33,11 @@ export async function install(input: ActionInput): Promise<ActionResult> {
   const inStatus = await findObjectsInStatus(input);
   if (inStatus.length > 0) return withEarlierEvents([RECORD_LOST], await runInstall(input, { before: inStatus }));
   const adopts = adoptsObjects(observation);
+  try {
+    if (adopts && (await refreshGeneratedValues(input))) return {};
+  } catch (error) {
+    return failureResult(await diagnose(input, error, 'InstallError'));
+  }
 
   // Only helm's record tells which objects to look for. If they exist, helm is stopped there, and run again without hooks.
   let before: ManifestObject[] = [];

@@ -11,6 +11,7 @@ import type { ActionResult } from '../../release/action.ts';
 import { fieldRefusalOf } from '../../release/field-changes.ts';
 import { changesOf, maskedChange, specManagerOf } from '../../release/last-change.ts';
 import type { Observation } from '../../release/observation.ts';
+import { skippedStepsRefusalOf } from '../check-adoption.ts';
 import { healthCheckFor } from '../rules/health-check.ts';
 import { deploy } from './deploy.ts';
 import { replaceRemovedApis } from './removed-apis.ts';
@@ -56,5 +57,6 @@ function refusalOf(observation: Observation, record: ReleaseRecord): string | un
   // A running operator does not even load such a chart. One that has just started has only the record to compare with.
   const hasLostTemplates =
     'path' in watch.source && !desired.payload?.chart.hasTemplates && record.chart.templates?.length;
-  return hasLostTemplates ? `The chart cannot be used: ${LOST_TEMPLATES}` : fieldRefusalOf(observation, record);
+  if (hasLostTemplates) return `The chart cannot be used: ${LOST_TEMPLATES}`;
+  return skippedStepsRefusalOf(observation, record) ?? fieldRefusalOf(observation, record);
 }
