@@ -16,6 +16,11 @@ export interface LoopContext extends ReconcileContext {
   apply: (update: StateUpdate) => void;
   /** Takes in the API server's answer to our write of the resource. */
   setResource: (resource: Resource) => void;
+  /**
+   * Reads the resource, unless an answer of the API server has had this spec. For some seconds after its CRD has changed, an
+   * open watch still prunes it by the earlier schema, and so drops each field that is new.
+   */
+  confirmSpec: () => Promise<void>;
   /** Whether the resource is gone or its watch was edited, so that this reconcile must start again. */
   isOutdated: () => boolean;
   /** Waits until a helm process may start. */

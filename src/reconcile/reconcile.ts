@@ -82,6 +82,7 @@ export async function reconcile(context: LoopContext): Promise<ReconcileOutcome>
         if (hasUnsavedFailures(context)) await updateStatus(context, observation, action);
         // The wait for a slot may be long, so the resource is observed again afterwards.
         slot = await context.acquireHelmSlot();
+        if (rowOf(action).appliesSpec) await context.confirmSpec();
         continue;
       }
       if (action.type === 'wait' && errors.size > 0) throw [...errors.values()][0];

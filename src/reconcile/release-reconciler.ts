@@ -8,9 +8,10 @@ import { Interrupted, type Reconciler, type ReconcileRequest, type ReconcileResu
 import type { ResourceJob } from '../controller/resource-job.ts';
 import { withoutBulkyMetadata } from '../controller/resource-watch.ts';
 import { deletionPolicyOf } from '../data/deletion.ts';
+import { digestOf } from '../formats/json.ts';
 import type { ReleaseId } from '../helm/release-name.ts';
 import { ApiError } from '../kube/api-error.ts';
-import { keyOf, type KubeObject } from '../kube/object.ts';
+import { keyOf, pathOf, type KubeObject } from '../kube/object.ts';
 import { actorOf, ownerDigestOf, releaseOf } from '../release/identity.ts';
 import { isDeleting, type Resource } from '../release/resource.ts';
 import { initialState, type ResourceState } from '../release/state.ts';
@@ -38,6 +39,8 @@ export class ReleaseReconciler implements Reconciler {
   /** A resource that was deleted and created again has the same name but another UID, and starts with no state. */
   private remembered?: { uid?: string; state: ResourceState };
   private helmStopper?: AbortController;
+  /** A digest of the spec as the API server has last given it in an answer, and not through the watch. */
+  private answeredSpec?: string;
 
   constructor(
     private readonly job: ResourceJob<ReleaseReconciler>,
@@ -115,11 +118,11 @@ export class ReleaseReconciler implements Reconciler {
       apply(update) {
         remembered.state = nextState(remembered.state, update);
       },
-      setResource(resource) {
-        const written = withoutBulkyMetadata(resource);
-        // The informer may have been quicker. Its copy is then kept, so that the resource is in memory only once.
-        if (written.metadata.uid === job.resource.metadata.uid && !isDeepStrictEqual(written, job.resource))
-          job.update(written);
+      setResource: (resource) => this.setResource(resource),
+      confirmSpec: async () => {
+        if (specDigestOf(job.resource) === this.answeredSpec) return;
+        const current = await services.client.get(pathOf(watchContext.api, metadata));
+        if (current) this.setResource(current);
       },
       isOutdated,
       acquireHelmSlot: async () => {
@@ -127,6 +130,15 @@ export class ReleaseReconciler implements Reconciler {
         return { ...(await this.acquireHelmSlot(release, priority)), isOutdated };
       },
     };
+  }
+
+  private setResource(resource: Resource): void {
+    const { job } = this;
+    if (resource.metadata.uid !== job.resource.metadata.uid) return;
+    this.answeredSpec = specDigestOf(resource);
+    const written = withoutBulkyMetadata(resource);
+    // The informer may have been quicker. Its copy is then kept, so that the resource is in memory only once.
+    if (!isDeepStrictEqual(written, job.resource)) job.update(written);
   }
 
   private async acquireHelmSlot(release: ReleaseId, priority: Priority): Promise<Omit<HelmSlot, 'isOutdated'>> {
@@ -141,4 +153,8 @@ export class ReleaseReconciler implements Reconciler {
     this.helmStopper = new AbortController();
     return { ...slot, signal: this.helmStopper.signal, changedAt: () => this.job.changedAt };
   }
+}
+
+function specDigestOf({ metadata: { uid, generation }, spec }: Resource): string {
+  return digestOf([uid, generation, spec]);
 }

@@ -270,6 +270,40 @@ test.concurrent('renaming fields upgrades nothing, and keeps their rules', async
   expect(await app.revisions()).toEqual(['1 deployed']);
 });
 
+test.concurrent('a field that is used just after it has been added to the CRD is never missed', async () => {
+  const fixture = await project({ App: {} });
+  const declare = (properties) =>
+    fixture.cluster.client.patch(
+      `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/apps.${fixture.group}`,
+      [
+        {
+          op: 'add',
+          path: '/spec/versions/0/schema/openAPIV3Schema/properties/spec',
+          value: { type: 'object', properties },
+        },
+      ],
+      { type: 'json' },
+    );
+  const declared = { port: { type: 'integer' } };
+  await declare(declared);
+  await fixture.start();
+  const old = await fixture.apply('old', { port: 81 });
+  await old.ready(1);
+
+  await declare({ ...declared, greeting: { type: 'string' } });
+  const spec = { port: 82, greeting: 'new' };
+  const resource = `/apis/${fixture.group}/v1/namespaces/${fixture.namespace}/apps/old`;
+  await until(() => fixture.cluster.client.patch(resource, { spec }, { query: { fieldValidation: 'Strict' } }));
+  for (const [app, revisions] of [
+    [old, 2],
+    [await fixture.apply('new', spec), 1],
+  ]) {
+    await until(async () => (await fixture.get('ConfigMap', app.name)).data.greeting === 'new');
+    await app.ready();
+    expect(await app.revisions()).toHaveLength(revisions);
+  }
+});
+
 test.concurrent("a resource's name opens no namespace to its release", async () => {
   const extraObjects = [configMap('{release}-outside', { namespace: '{name}' })];
   const fixture = await project({ App: { substituteNames: true, fixedValues: { extraObjects } } });
