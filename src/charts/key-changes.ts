@@ -77,6 +77,7 @@ function compare(old: Side, next: Side, namesOf: (path: string[]) => string[][])
           isWeaker(has[index] ?? 0, now, sign, path) ? (has[index] ?? 0) : [],
         ),
       ),
+      ...before.flatMap((path) => lessReadAt(next.keys, now, old.keys, path)),
     );
     if (lostAt === Infinity) continue;
     const root = now.slice(0, lostAt + 1);
@@ -92,28 +93,33 @@ function isWeaker(has: number, now: string[], had: number, before: string[]): bo
   return now === before ? has < had : has < now.length && now.length - has > before.length - had;
 }
 
-/**
- * For each kind of sign, how many keys of the path it covers: a default, a mention in a template, being known at all, and
- * for a key of a list's items, being read where a template ranges over that list.
- */
+/** For each kind of sign, how many keys of the path it covers: a default, a mention in a template, and being known at all. */
 function signsOf(keys: KnownKeys, mentions: Set<string>, path: string[]): number[] {
-  const countWhile = (holds: (key: string, at: number) => unknown): number =>
-    [...path, undefined].findIndex((key, at) => key === undefined || !holds(key, at));
+  const countWhile = (holds: (key: string) => unknown): number =>
+    [...path, undefined].findIndex((key) => key === undefined || !holds(key));
   let tree: KnownKeys['declared'] | undefined = keys.declared;
   const [unknown] = findUnknownKeys(valuesWith(path, ''), keys, { undeclared: true });
   return [
     countWhile((key) => (tree = tree?.children.get(key))),
     countWhile((key) => key === EACH_ITEM || mentions.has(key)),
     unknown ? unknown.path.length - 1 : path.length,
-    countWhile((key, at) => key === EACH_ITEM || (itemKeysOf(keys, path.slice(0, at))?.includes(key) ?? true)),
   ];
+}
+
+/** Where the path has a key of a list's items that is read less often than before. The other ranges may be switched off. */
+function lessReadAt(next: KnownKeys, now: string[], old: KnownKeys, before: string[]): number[] {
+  const readsOf = (keys: KnownKeys, path: string[], fromEnd: number): number =>
+    itemKeysOf(keys, path.slice(0, -fromEnd))?.filter((key) => key === path.at(-fromEnd)).length ?? Infinity;
+  return [...now.keys()].filter(
+    (at) => now[at] !== EACH_ITEM && readsOf(next, now, now.length - at) < readsOf(old, before, now.length - at),
+  );
 }
 
 /** The keys that the templates read of the items that this path leads into. Undefined if none ranges over such a list. */
 function itemKeysOf({ uses }: KnownKeys, path: string[]): string[] | undefined {
   const list = path.includes(EACH_ITEM) ? path[path.lastIndexOf(EACH_ITEM) - 1] : undefined;
-  const ranges = uses.flatMap(({ inRanges }) => (list && inRanges.get(list)) || []);
-  return ranges.length > 0 ? ranges.flatMap((read) => [...read]) : undefined;
+  const ranges = uses.filter(({ inRanges }) => list && inRanges.has(list));
+  return ranges.length > 0 ? ranges.flatMap(({ inRanges }) => inRanges.get(list ?? '') ?? []) : undefined;
 }
 
 /** Every key that a template names. */

@@ -8,8 +8,8 @@ export interface ValueUses {
   anywhere: Set<string>;
   /** The keys whose whole value is used, as in `toYaml .Values.resources`. Any key inside it may matter. */
   whole: Set<string>;
-  /** By the key of each list that a template ranges over, the keys that it reads meanwhile. */
-  inRanges: Map<string, Set<string>>;
+  /** By the key of each list that a template ranges over, the keys that it reads meanwhile, as often as it does. */
+  inRanges: Map<string, string[]>;
 }
 
 export const TOP_LEVEL = 'Values';
@@ -100,15 +100,15 @@ function addChains(action: string, actions: string[], uses: ValueUses): void {
 
 function addRanges(actions: string[], { inRanges }: ValueUses): void {
   /** The open blocks, each with the key that its dot or its items come from. */
-  const blocks: { key?: string; read?: Set<string> }[] = [];
+  const blocks: { key?: string; read?: string[] }[] = [];
   for (const action of actions) {
     const chains = action.match(CHAIN) ?? [];
     const texts = [...chains.filter((chain) => !BUILT_IN_CHAIN.test(chain)), ...(action.match(STRING) ?? [])];
-    for (const key of texts.join().match(WORD) ?? []) for (const { read } of blocks) read?.add(key);
+    for (const key of texts.join().match(WORD) ?? []) for (const { read } of blocks) read?.push(key);
     const keyword = BLOCK_KEYWORD.exec(action)?.[1];
     const outer = blocks.at(-1)?.key;
     const key = chains.at(-1)?.split('.').at(-1) ?? (/\s\.(\s|$)/.test(action) ? outer : undefined);
-    if (keyword === 'range' && key) inRanges.set(key, inRanges.get(key) ?? new Set());
+    if (keyword === 'range' && key) inRanges.set(key, inRanges.get(key) ?? []);
     if (keyword === 'end') blocks.pop();
     else if (keyword === 'range') blocks.push({ read: inRanges.get(key ?? '') });
     else if (keyword) blocks.push({ key: keyword === 'with' ? key : outer });

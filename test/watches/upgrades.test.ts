@@ -174,12 +174,13 @@ test.for([
     `{{ with .Values.hosts }}${RANGE.replace('.Values.hosts', '.').replace('.name', '$.Values.name')}{{ end }}`,
     ['hosts.*.name'],
   ],
+  ['a key that one of two ranges has kept', RANGE + RANGE, RANGE + RANGE.replace('.name', '.host'), ['hosts.*.name']],
   ['a key that is read by index', RANGE, RANGE.replace('.name', 'index . "name"'), []],
   [
     'a list that was used whole',
     '{{ toYaml .Values.hosts }}',
     '{{ range .Values.hosts }}{{ .name }}{{ toYaml .paths }}{{ end }}',
-    ['hosts.*.tls'],
+    ['hosts.*.name', 'hosts.*.paths', 'hosts.*.tls'],
   ],
   ['a list that is gone', RANGE, '{{ .Values.other }}', ['hosts']],
 ])('the suspects in a list, for %s', ([, before, after, roots]) => {
