@@ -45,6 +45,11 @@ Examples:
   chartwright init --help                        a command's flags and examples`,
 );
 
+// A reader such as `head` may stop early, and the command still has to finish writing its files.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {
