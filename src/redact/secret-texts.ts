@@ -13,7 +13,7 @@ const SENSITIVE_KEY =
 const ORDINARY_KEY = /^[a-z][a-zA-Z]*$|kubernetes\.io\//;
 const SUBCHART_NAME = /^[a-z-]+$/;
 
-/** A URL with a password, a private key, an HTTP header's credential, or a setting or flag with a password. */
+/** A URL with a password, a private key, an HTTP header's credential, a setting or flag with a password, or a Redis ACL with one. */
 const CREDENTIAL_IN_TEXT = new RegExp(
   [
     String.raw`://[^\s/:@]{0,200}:[^\s/@$]{1,200}@`,
@@ -21,6 +21,7 @@ const CREDENTIAL_IN_TEXT = new RegExp(
     String.raw`\b(bearer|authorization["']?: ?["']?basic) [\w=+/.-]{6}`,
     String.raw`(pass(word|wd)?|pwd?|secret|token|api[-_]?key)["']?[ \t]{0,40}[:=][ \t]{0,40}["']?(?!true\b|false\b)[^\s"'$\{]`,
     String.raw`(--[\w-]{0,40}pass(word)?|requirepass|masterauth) ["']?[^\s"'$\{-]`,
+    String.raw`\buser \S{1,100} [^\n>]{0,200}(?<= )>[^\s$]`,
   ].join('|'),
   'i',
 );

@@ -148,6 +148,8 @@ test.concurrent('a release that a post-renderer has changed waits, and is then t
   writeFileSync(script, '#!/bin/sh\nexec sed "s/replicas: 1/replicas: 3/"\n', { mode: 0o755 });
   const chart = ['workbench', `--repo=${repository.url}`, '--set=random=true', `--post-renderer=${script}`];
   await fixture.helm(['install', 'edited', ...chart], { binary: tools.helm3 });
+  const { stderr, exitCode } = await chartwright('import', ['edited']);
+  expect([stderr, exitCode]).toEqual([expect.stringMatching(/will wait for approval\n {2}spec.replicas of/), 1]);
   const app = await fixture.apply('edited', { random: true }, ADOPT);
   await app.shows('Stalled', 'ApprovalRequired');
   expect((await app.get()).status.pendingApproval.differences).toEqual([

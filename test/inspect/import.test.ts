@@ -104,6 +104,8 @@ describe('passwords', () => {
     [{ credentials: { admin: 'plain' } }, 'credentials.admin'],
     [{ passwords: ['plain'] }, 'passwords[0]'],
     [{ args: ['--db-password', 'plain'] }, 'args[1]'],
+    [{ args: ['--masterauth', 'plain'] }, 'args[1]'],
+    [{ config: 'user bob on >plain ~* +@all' }, 'config'],
     [{ command: 'redis-server --requirepass plain' }, 'command'],
     [{ env: { MYSQL_PWD: 'plain' } }, 'env.MYSQL_PWD'],
     [{ header: 'Authorization: Bearer abc.def.ghi' }, 'header'],

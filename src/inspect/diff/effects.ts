@@ -30,6 +30,8 @@ export interface Effects {
   /** What the change waits for, or why it is refused. */
   holds: Explanation[];
   lostValues: string[];
+  /** What taking the release over would change. */
+  differences: string[];
   /** Each as `Kind name`. */
   recreatedWorkloads: string[];
   isRisky: boolean;
@@ -90,6 +92,7 @@ export async function effectsOf(
     keyNotes: notes.filter((note) => note.includes(' in watches.yaml')),
     holds,
     lostValues,
+    differences: pendingApproval?.differences ?? [],
     recreatedWorkloads: refsWith(applied, 'recreate').filter(isWorkloadKind).map(describe),
     isRisky: lostValues.length > 0 || plan.some(({ type }) => RISKY.includes(type)),
   };

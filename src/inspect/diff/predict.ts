@@ -46,6 +46,8 @@ export interface Prediction {
   holds?: Wait[];
   /** The stop that the release goes to first. What the later upgrades would do is not known. */
   checkedUpTo?: string;
+  /** Why a release that needs no upgrade is taken over only after approval. */
+  doubts?: string[];
 }
 
 export interface ReleaseChange {
@@ -100,7 +102,7 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
       ? await doubtsAboutRelease(observation, observed.renderer, change.after)
       : [];
     if (doubts.length > 0) notes.push(`It waits for approval, because ${doubts.join(', ')}`);
-    return noChange(`Revision ${good?.number} is taken over as it is`, ...later);
+    return { ...noChange(`Revision ${good?.number} is taken over as it is`, ...later), doubts };
   }
   return {
     change,

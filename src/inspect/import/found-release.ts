@@ -17,8 +17,6 @@ export interface FoundRelease {
   steps: string[];
   /** Why it cannot be imported. */
   problem?: string;
-  /** Why it will wait for approval, whatever its values are. */
-  difference?: string;
 }
 
 /** The objects of a kind of Flux or Argo CD, in all namespaces. None if the cluster lacks that kind. */

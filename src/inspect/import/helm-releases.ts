@@ -46,10 +46,6 @@ export async function findHelmReleases(
       !recorded.has(keyOf(release)) &&
       (await findRecordElsewhere({ client, discovery, release }, records));
     if (isElsewhere && (!elsewhere || elsewhere.revision.uid !== good.uid)) continue;
-    const doubt =
-      elsewhere && !elsewhere.isConfirmed
-        ? `Its record is in the namespace ${good.namespace}, which its objects do not name`
-        : undefined;
     const owner = owners.find(({ name, target }) => name === release.name && target === release.namespace);
     found.push({
       release,
@@ -57,10 +53,6 @@ export async function findHelmReleases(
       config: record.config ?? {},
       objects: await objectsOfRecords([record]),
       steps: owner ? stepsToDetach(owner.object) : [],
-      difference:
-        latest.status === 'deployed'
-          ? (doubt ?? postRenderersOf(owner?.object))
-          : `Revision ${latest.number} is ${latest.status}`,
     });
   }
   return { found, recorded };
@@ -77,12 +69,6 @@ function fluxReleaseOf(object: KubeObject): { object: KubeObject; name: string; 
     name: known ?? (spec.releaseName || [spec.targetNamespace, name].filter(Boolean).join('-')),
     target: spec.targetNamespace || namespace,
   };
-}
-
-function postRenderersOf(helmRelease: KubeObject | undefined): string | undefined {
-  return valueAt(helmRelease, ['spec', 'postRenderers', 0])
-    ? 'Its HelmRelease has postRenderers. Give the watch patches that do the same, or the next upgrade undoes them'
-    : undefined;
 }
 
 /** Flux uninstalls the release of a deleted HelmRelease unless that is suspended. */

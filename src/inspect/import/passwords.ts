@@ -100,7 +100,12 @@ function findPasswords(
     const key = String(path.at(-1));
     if (isGenerated(path) || hasCredential(text)) return true;
     const flag = typeof path.at(-1) === 'number' && valueAt(spec, [...path.slice(0, -1), Number(key) - 1]);
-    if (typeof flag === 'string' && flag.startsWith('-') && hasSensitiveKey([flag], null)) return !text.startsWith('$');
+    if (
+      typeof flag === 'string' &&
+      flag.startsWith('-') &&
+      (hasSensitiveKey([flag], null) || hasCredential(`${flag} x`))
+    )
+      return !text.startsWith('$');
     // Such a value only says where the password is.
     const isPointer =
       (/(secret|name)$/i.test(key) && names.includes(text)) || (/key$/i.test(key) && keys.includes(text));

@@ -13,8 +13,9 @@ import { movedFields } from '../../release/field-changes.ts';
 import { generatedPathsOf } from '../../values/generated.ts';
 import { withNames } from '../../values/layers.ts';
 import type { Watch } from '../../watches/watch.ts';
-import type { DiffContext } from '../diff/context.ts';
+import type { DiffContext, ProposedResource } from '../diff/context.ts';
 import { dryRunApply } from '../diff/dry-run-apply.ts';
+import { predict } from '../diff/predict.ts';
 import { apiVersionOf, type LoadedWatch } from '../diff/project.ts';
 import type { FoundRelease } from './found-release.ts';
 import { withoutPasswords } from './passwords.ts';
@@ -34,13 +35,16 @@ export async function importedResourceOf(
   watches: Watch[],
   context: DiffContext,
 ): Promise<ImportedResource> {
-  const { release, config, objects, problem, difference } = found;
+  const { release, config, objects, problem } = found;
   if (problem) throw new Error(problem);
   const fitting = watches.filter((watch) => resourceNameOf(release, watch));
   const [watch, other] = fitting;
   if (other)
     throw new Error(`Its chart is that of ${fitting.map(({ kind }) => kind).join(' and ')}. Choose with --kind`);
-  if (!watch) throw new Error(`No resource can have its name under the releaseName ${watches[0]?.releaseName}`);
+  if (!watch)
+    throw new Error(
+      `No resource can have its name under the releaseName ${watches[0]?.releaseName}. Change that in watches.yaml before the kind has any resource`,
+    );
   const loaded = await context.project.load(watch);
   const { api } = loaded;
   const resourceName = resourceNameOf(release, watch) as string;
@@ -78,7 +82,7 @@ export async function importedResourceOf(
   const namespace = api.namespaced ? release.namespace : undefined;
   const metadata = { name: resourceName, namespace, labels, annotations };
   const resource = { apiVersion: apiVersionOf(watch), kind: watch.kind, metadata, spec };
-  const { live, pruned } = await dryRunApply(resource, api, context.client).catch((error: unknown) => {
+  const { live, result, pruned } = await dryRunApply(resource, api, context.client).catch((error: unknown) => {
     throw new Error(`The API server would refuse its resource: ${messageOf(error)}`);
   });
   if (pruned) throw new Error(`The CRD does not know all of its values: ${pruned}`);
@@ -88,11 +92,29 @@ export async function importedResourceOf(
   const misfits = differencesOf(config, given)
     .filter(({ path }) => !generated.includes(toDottedPath(path)))
     .map(({ path, change }) => `${toDottedPath(path)} does not fit, and would be ${change}`);
-  const differences = [...(difference ? [difference] : []), ...misfits];
+  const { differences, remarks = [] } =
+    misfits.length > 0
+      ? { differences: misfits }
+      : await predictedOutcomeOf({ watch, resource: result, live, notes: [] }, context);
   const replaces = live ? [`It replaces the spec of the ${watch.kind} that has this name`] : [];
-  const isUnsure = !found.chart.values || watch.postRender?.patches[0];
-  const unsure = isUnsure ? ['It waits for approval all the same if an object would change'] : [];
-  return { resource, notes: [...differences, ...notes, ...replaces, ...unsure], isExact: differences.length === 0 };
+  return { resource, notes: [...differences, ...notes, ...replaces, ...remarks], isExact: differences.length === 0 };
+}
+
+/** Equal values do not settle it: the watch's patches, a post-renderer or a failed revision may make it wait too. */
+async function predictedOutcomeOf(
+  proposed: ProposedResource,
+  context: DiffContext,
+): Promise<{ differences: string[]; remarks?: string[] }> {
+  try {
+    const { doubts, effects } = await predict(proposed, context);
+    return { differences: doubts ?? effects?.differences ?? [] };
+  } catch (error) {
+    // Helm refuses an Application's objects in other namespaces until the printed steps have been carried out.
+    return {
+      differences: [],
+      remarks: [`Its objects could not be compared, so it may wait all the same. ${messageOf(error)}`],
+    };
+  }
 }
 
 /** The name for which the watch's `releaseName` gives this release. */
