@@ -5,7 +5,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { configMap, crdFor, KEEP, objectsIn, project } from '../support/project.ts';
 import { repositoryProject } from '../support/repository-project.ts';
-import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
+import { afterFile, eventually, tempFolder, tools, until } from '../support/tools.ts';
 
 const ADOPT = { annotations: { adopt: 'true' } };
 const FLUX = 'helm.toolkit.fluxcd.io';
@@ -51,7 +51,8 @@ async function installKind(group, kind) {
   const { metadata, spec } = crdFor(group, kind);
   await create('CustomResourceDefinition', { metadata, spec });
   afterFile(() => remove('CustomResourceDefinition', metadata.name));
-  await until(() => fixture.cluster.client.get(`/apis/${group}/v1/${spec.names.plural}`));
+  // A new kind is served before discovery lists it, which kubectl and `import` need.
+  await eventually(() => fixture.cluster.kubectl(['get', metadata.name]));
 }
 
 /** Installs a release, and moves its record to another namespace. */

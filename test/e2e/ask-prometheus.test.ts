@@ -6,7 +6,7 @@ import { parse, stringify } from 'yaml';
 import { freePort } from '../../src/sandbox/ports.ts';
 import { operationsProject } from '../support/operations.ts';
 import { serve, writeFiles } from '../support/repository.ts';
-import { afterFile, tempFolder, until } from '../support/tools.ts';
+import { afterFile, eventually, tempFolder, until } from '../support/tools.ts';
 
 const EXAMPLE = 'examples/ask-prometheus';
 const hasPrometheus = !(await execa('prometheus', ['--version'], { reject: false })).failed;
@@ -53,7 +53,8 @@ test.skipIf(!hasPrometheus && !process.env.CI)(
     await until(
       async () => (await (await fetch(`http://${address}/api/v1/query?query=up`)).json()).data.result.length === 2,
     );
-    expect(await up()).toMatchObject({ exitCode: 0 });
+    // One scrape that has timed out on a busy machine fails the query for its range of two minutes.
+    await eventually(async () => expect(await up()).toMatchObject({ exitCode: 0 }), { timeout: 180_000 });
     for (const ask of [down, unknown])
       expect(await ask()).toMatchObject({ exitCode: 1, stdout: expect.stringMatching(/^No series/) });
     prometheus.kill();

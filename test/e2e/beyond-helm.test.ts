@@ -25,7 +25,8 @@ describe.concurrent.for([
   let fixture;
   beforeAll(async () => {
     const drift = { ignore: [{ kind: 'ConfigMap', name: 'scaled', paths: ['/data/greeting'] }] };
-    fixture = await project({ App: { ...settings, drift } });
+    // A retry of a failed hook would add revisions while a test is about to correct it.
+    fixture = await project({ App: { ...settings, drift, retries: 0 } });
     await fixture.start({ helm: tools[helm] });
   });
 
@@ -202,6 +203,8 @@ describe.concurrent('with a second kind', () => {
     await app.annotate({ retry: '1' });
     await app.event('RenderedAgain', /the same as revision 2/);
     await fixture.installCrd('Gadget');
+    // A new kind is served before discovery lists it, and the annotation renders only once.
+    await eventually(() => fixture.cluster.kubectl(['get', `gadgets.${fixture.group}`]));
     await app.annotate({ retry: '2' });
     await app.ready(3);
     await until(() => fixture.resource('optional', { kind: 'Gadget' }).get());

@@ -58,6 +58,8 @@ test.concurrent(
     await lone.delete();
 
     await app.startDeleting();
+    // The operator watches each kind on its own, so this shows that it knows of the first deletion.
+    await until(() => fixture.get('Job', 'top-pre-delete-1'));
     await store.startDeleting();
     await store.shows('Ready', 'DependantsRemain', /App\/top/);
     expect(await store.revisions()).toEqual(['1 deployed']);

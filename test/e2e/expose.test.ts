@@ -71,6 +71,8 @@ describe.concurrent('the generated CRD', () => {
   beforeAll(async () => {
     fixture = await generatedProject(WATCH);
     await fixture.generateAndApply();
+    // A new kind is served before discovery lists it, which kubectl needs.
+    await eventually(() => fixture.kubectl(['get', `apps.${fixture.group}`]));
   });
 
   test.for(MISTAKES)('refuses %j', async ([spec, error]) => {
@@ -174,8 +176,11 @@ describe.concurrent('the operator, under a CRD that accepts anything', () => {
     await fixture.create('Secret', { metadata: { name: 'given' }, stringData });
     const app = await fixture.apply('private', {}, { annotations: { 'values-from': 'secret/given' } });
     await app.shows('Stalled', 'InvalidValues', /^a key of a values-from document is not a field/);
-    await app.annotate({ 'values-from': 'secret/given/fields' });
-    await app.edit({ password: { valueFrom: { secretKeyRef: { name: 'given', key: 'template' } } } });
+    // In one write, because with the annotation alone the resource is valid, and would be installed.
+    await app.patch({
+      metadata: { annotations: { 'chartwright.io/values-from': 'secret/given/fields' } },
+      spec: { password: { valueFrom: { secretKeyRef: { name: 'given', key: 'template' } } } },
+    });
     await app.shows('Stalled', 'InvalidValues', /^spec.password must not contain/);
     await app.edit({ password: { valueFrom: { secretKeyRef: { key: 'good' } } } });
     await app.ready(1);

@@ -123,6 +123,7 @@ test('config/default meets the restricted Pod Security level, and its RBAC cover
   await cluster.kubectl([
     'wait',
     '--for=condition=Available',
+    '--timeout=120s',
     'deployments',
     '--all',
     '-n',
