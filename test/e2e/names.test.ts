@@ -110,7 +110,8 @@ test.concurrent(
     await until(async () => !(await fixture.get('CustomResourceDefinition', `lates.${fixture.group}`)));
     expect(await fixture.get('ConfigMap', 'late')).toBeUndefined();
     await fixture.installCrd('Late');
-    await (await fixture.apply('later', {}, { kind: 'Late' })).ready(1);
+    // For a moment, the API server may still take the CRD for the one that was being deleted.
+    await (await until(() => fixture.apply('later', {}, { kind: 'Late' }))).ready(1);
   },
 );
 

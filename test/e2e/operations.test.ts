@@ -32,7 +32,9 @@ test.concurrent.for(cases(['helm4'], ['helm3']))(
     expect(others).toEqual([]);
     expect(job.spec.template.metadata.annotations.seen).toMatch(/^second \d+\.\d+\.\d+ 2$/);
     await app.waitFor(({ status }) => status.operations.backup.lastRun?.phase === 'Succeeded');
-    expect(await countOf(operator, 'chartwright_operation_runs_total', 'result="success"')).toBe(1);
+    await eventually(async () =>
+      expect(await countOf(operator, 'chartwright_operation_runs_total', 'result="success"')).toBe(1),
+    );
   },
 );
 

@@ -66,8 +66,11 @@ describe.concurrent.for(cases(['helm4'], ['helm3']))('release records under %s',
     const app = await fixture.apply(`damaged-${name}`);
     await app.ready(1);
     await fixture.patch('Secret', recordName(app.name, 1), damage);
+    const reported = () => app.waitFor((resource) => pattern.test(conditionOf(resource, 'Ready').message), pattern);
+    // If the operator saw the edit first, helm would upgrade the release and so put the label right.
+    if (name === 'label') await reported();
     await app.edit({ greeting: 'hi' });
-    await app.waitFor((resource) => pattern.test(conditionOf(resource, 'Ready').message), pattern);
+    await reported();
     await app.delete();
     expect([await app.revisions(), await fixture.get('ConfigMap', app.name)]).toEqual([[], undefined]);
   });

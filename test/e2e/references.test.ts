@@ -145,6 +145,7 @@ test('a value from a Secret appears in no status, event, log, metric, process ar
   await collectFilesAndStatus();
   await app.delete();
 
+  await Promise.all([app.event('Installed'), app.event('UpgradeError')]);
   const events = (await fixture.list('Event')).filter(({ source }) => source.component === 'chartwright');
   expect(events.map(({ reason }) => reason)).toEqual(expect.arrayContaining(['Installed', 'UpgradeError']));
   seen.push(JSON.stringify(events), operator.output(), await operator.metrics());

@@ -39,9 +39,7 @@ test('20 releases roll, a bad version halts after the first three, and a good on
   await eventually(halted);
   const failedNames = await releasesThatGot('1.2.0');
   expect(failedNames).toHaveLength(3);
-  expect(await apps[19].shows('Waiting', 'RolloutHalted')).toContain(
-    `halted at App ${fixture.namespace}/${failedNames[0]}`,
-  );
+  await apps[19].shows('Waiting', 'RolloutHalted', new RegExp(`halted at App ${fixture.namespace}/${failedNames[0]}`));
   await apps[19].event('RolloutHalted', new RegExp(failedNames[0]));
   expect(await countOf(first, 'chartwright_rollout_halted', `resource_name="${failedNames[0]}"`)).toBe(1);
 

@@ -169,10 +169,11 @@ test.concurrent(
     const fixture = await startProject();
     const apps = await Promise.all(['good', 'bad'].map((name) => fixture.database(name)));
     await Promise.all(apps.map(fixture.seeded));
+    // For a moment, the API server may take a CRD that is installed again for the one that was being deleted.
     const applyRuns = () =>
       Promise.all([
-        fixture.run('good', 'good', 'restore'),
-        fixture.run('bad', 'bad', 'restore', { outcome: 'Failed' }),
+        until(() => fixture.run('good', 'good', 'restore')),
+        until(() => fixture.run('bad', 'bad', 'restore', { outcome: 'Failed' })),
       ]);
     const [good, bad] = await applyRuns();
     await Promise.all([good.reaches('Succeeded'), fixture.failedRunOf(apps[1])]);

@@ -81,7 +81,8 @@ describe.concurrent.for(cases([['helm4', { serverSideApply: true }]], [['helm3',
       await app.ready(1);
       await app.edit({ ...set('late'), port: 99999 });
       await app.shows('Ready', 'UpgradeError');
-      await until(() => fixture.get(CLAIM, 'data-late-1'));
+      // Only a bound claim may grow.
+      for (const name of ['data-late-0', 'data-late-1']) await until(() => capacityOf(fixture, name));
       await app.edit({ ...set('late', { size: '2Gi' }), port: 80 });
       await app.ready(3);
       expect(await capacityOf(fixture, 'data-late-0')).toBe('2Gi');
