@@ -51,13 +51,14 @@ describe.concurrent('the Ready condition', () => {
     await app.ready(1);
   });
 
-  test('a volume claim that waits for its first pod is healthy, and is bound once a pod uses it', async () => {
+  test('a volume claim that waits for its first pod is healthy, and grows once a pod has bound it', async () => {
     const classes = '/apis/storage.k8s.io/v1/storageclasses';
     const name = fixture.namespace;
     const storageClass = {
       metadata: { name },
       provisioner: 'example.test/disk',
       volumeBindingMode: 'WaitForFirstConsumer',
+      allowVolumeExpansion: true,
     };
     await fixture.cluster.client.create(classes, storageClass);
     afterFile(() => fixture.cluster.client.delete(`${classes}/${name}`));
@@ -71,12 +72,15 @@ describe.concurrent('the Ready condition', () => {
     const app = await fixture.apply('unused-claim', { extraObjects: [claim] }, { kind: 'LongTimeout' });
     await app.ready(1);
     expect(await phase()).toBe('Pending');
+    spec.resources.requests.storage = '2Gi';
+    await app.edit({ extraObjects: [claim] });
+    await app.shows('Ready', 'UpgradeError', /backups cannot grow from 1Gi to 2Gi until it is bound/);
 
     const volumes = [{ name: 'data', persistentVolumeClaim: { claimName: 'backups' } }];
     const containers = [{ name: 'backup', image: 'example.test/backup:1' }];
     await fixture.create('Pod', { metadata: { name: 'backup' }, spec: { volumes, containers } });
     await until(async () => (await phase()) === 'Bound');
-    await app.ready(1);
+    await app.ready(2);
   });
 
   test('an upgrade that does not become healthy within the timeout is rolled back, and Ready is False', async () => {

@@ -165,7 +165,7 @@ async function findInterrupted({ ref, before }: ObjectChange, { scope }: PlanCon
 }
 
 /** Undefined if the error may pass by itself, like a missing permission or an exceeded quota. */
-function refusalOf(error: ApiError, claim: KubeObject, wanted: ClaimLike): Refusal | undefined {
+function refusalOf(error: ApiError, claim: KubeObject, wanted: ClaimLike): Error | undefined {
   const what = `PersistentVolumeClaim ${claim.metadata.name}`;
   const [from, to] = [requestOf(claim), requestOf(wanted)];
   if (CANNOT_RESIZE.test(error.message)) {
@@ -176,6 +176,9 @@ function refusalOf(error: ApiError, claim: KubeObject, wanted: ClaimLike): Refus
     return new Refusal(`${what} cannot grow from ${from} to ${to}, because ${cause}`);
   }
   if (!invalidity(error)) return undefined;
+  // Unlike a `Refusal`, this is tried again.
+  if (valueAt(claim, ['status', 'phase']) === 'Pending' && sizeOf(wanted) > sizeOf(claim))
+    return new Error(`${what} cannot grow from ${from} to ${to} until it is bound`);
   const shrinks = error.message.includes('can not be less than');
   const least = lacksCapacity(claim) ? `more than ${capacityOf(claim)}, which it has` : `${from} or more`;
   return new Refusal(shrinks ? `${what} cannot shrink from ${from} to ${to}. Ask for ${least}` : error.message);
