@@ -40,7 +40,16 @@ export function suspectsOf(old: Side, next: Side, namesOf: (path: string[]) => s
   const itemsOf = ({ keys, values }: Side): Side => ({ keys, values: (byKey([values], false) ?? {}) as JsonObject });
   // A list that has lost its own signs is a suspect as a whole, and its keys need no test.
   const inItems = compare(itemsOf(old), itemsOf(next), namesOf).filter(({ root }) => root.includes(EACH_ITEM));
-  return [...compare(old, next, namesOf), ...inItems];
+  return [...compare(old, next, namesOf), ...inItems.map(asOneValue)];
+}
+
+/** A key that is only read less often usually still works, and testing each value below it would take many renders. */
+function asOneValue({ root, paths: [first] }: Suspect): Suspect {
+  const depth = (first?.now.length ?? 0) - root.length;
+  return {
+    root,
+    paths: [{ now: root, before: first?.before.map((path) => path.slice(0, path.length - depth)) ?? [] }],
+  };
 }
 
 /** Only what is in the maps of lists: `a: [{b: 1}, {b: 2}]` becomes `a: {'*': {b: [1, 2]}}`. */
@@ -49,8 +58,10 @@ function byKey(values: Json[], isInItem: boolean): Json | undefined {
   if (items.length > 0) return { [EACH_ITEM]: byKey(items, true) ?? {} };
   if (maps.length === 0) return isInItem ? values : undefined;
   const groups = new Map<string, Json[]>();
-  for (const [key, value] of maps.flatMap((map) => Object.entries(map)))
-    (groups.get(key) ?? groups.set(key, []).get(key))?.push(value);
+  for (const [key, value] of maps.flatMap((map) => Object.entries(map))) {
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key)?.push(value);
+  }
   const entries = [...groups].map(([key, group]) => [key, byKey(group, isInItem)]).filter(([, value]) => value);
   return entries.length > 0 ? (Object.fromEntries(entries) as JsonObject) : undefined;
 }
@@ -133,11 +144,13 @@ function mentionsOf({ uses }: KnownKeys): Set<string> {
   );
 }
 
-/** The most similar path among those that are new in a chart, or among all its paths if it has no new ones. */
+/**
+ * The most similar path among those that are new in a chart, or among all its paths if it has no new ones. For
+ * a key of a list's items it is only a key, because the rest of that path is the user's, and may be secret.
+ */
 export function nearestNewPath(path: string[], old: KnownKeys, next: KnownKeys): string[] | undefined {
-  const parent = path.slice(0, -1);
   const pathsOf = (keys: KnownKeys): string[][] =>
-    path.includes(EACH_ITEM) ? (itemKeysOf(keys, parent) ?? []).map((key) => [...parent, key]) : pathsIn(keys.declared);
+    path.includes(EACH_ITEM) ? (itemKeysOf(keys, path.slice(0, -1)) ?? []).map((key) => [key]) : pathsIn(keys.declared);
   const known = new Set(old === next ? [] : pathsOf(old).map(String));
   const candidates = pathsOf(next).filter((each) => !known.has(String(each)));
   const text = (keys: string[]): string => keys.join('').slice(-MAX_COMPARED_LENGTH).toLowerCase();

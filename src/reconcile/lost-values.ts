@@ -16,7 +16,7 @@ import type { Observation } from '../release/observation.ts';
 import { namesOf } from '../watches/moves.ts';
 import { differencesOf } from './compare-render.ts';
 
-/** Beyond this, the remaining suspects count as lost without a test. */
+/** Beyond this, the remaining suspects outside lists count as lost without a test. */
 const MAX_RENDERS = 60;
 const MAX_NAMED = 20;
 /** A chart may put a checksum of all its values into an annotation, which makes none of them work. */
@@ -54,8 +54,12 @@ export async function findLostValues(observation: Observation, renderer: Rendere
     ? effectTestOf(renderer, { chart: oldChart, values: config, budget })
     : (paths) => Promise.resolve(paths.some((path) => differsFromDefault(record, path)));
   const lost: string[][] = [];
-  for (const { root, paths } of await withoutEffect(suspects, worksNow))
-    if ((await workedBefore(paths.flatMap(({ before }) => before))) ?? true) lost.push(root);
+  // The signs for the keys of a list's items are weaker. So those get the renders that are left, and the benefit of the doubt.
+  for (const isInItem of [false, true]) {
+    const group = suspects.filter(({ root }) => root.includes(EACH_ITEM) === isInItem);
+    for (const { root, paths } of await withoutEffect(group, worksNow))
+      if ((await workedBefore(paths.flatMap(({ before }) => before))) ?? !isInItem) lost.push(root);
+  }
 
   const scope = { resource, watch, values: watchValues };
   return lost.slice(0, MAX_NAMED).map((root) => ({
@@ -101,10 +105,8 @@ function effectTestOf(
   };
 }
 
-/** Helm takes a list as a whole, so a key of its items differs from the default if the list does. */
 function differsFromDefault({ config, chart }: ReleaseRecord, path: string[]): boolean {
-  const whole = path.includes(EACH_ITEM) ? path.slice(0, path.indexOf(EACH_ITEM)) : path;
-  return canonicalJson(valueAt(config, whole)) !== canonicalJson(valueAt(chart.values, whole));
+  return canonicalJson(valueAt(config, path)) !== canonicalJson(valueAt(chart.values, path));
 }
 
 /** The keys of a chart that is no longer at hand. Its record lacks the subcharts. */

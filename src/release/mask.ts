@@ -2,6 +2,7 @@
 
 import { readAnnotations } from '../api/annotations.ts';
 import {
+  EACH_ITEM,
   canonicalJson,
   leavesOf,
   toDottedPath,
@@ -117,7 +118,7 @@ export function maskedPaths(paths: JsonPath[], scope: SecretScope): string[] {
   if (!mayHaveDocuments(scope)) return paths.map(toDottedPath);
   const layers = writtenLayers(scope);
   const mayShow = (path: JsonPath): boolean =>
-    layers.some((layer) => valueAt(layer, path) !== undefined) ||
+    layers.some((layer) => hasValueAt(layer, path)) ||
     (path.length === 1 && dataKeysIn({ [String(path[0])]: null }).length === 0);
   const masked = paths.map((path) => {
     const hidden = path.findIndex((_, index) => !mayShow(path.slice(0, index + 1)));
@@ -125,6 +126,14 @@ export function maskedPaths(paths: JsonPath[], scope: SecretScope): string[] {
     return hidden === 0 ? MASK : `${toDottedPath(path.slice(0, hidden))}.${MASK}`;
   });
   return [...new Set(masked)];
+}
+
+function hasValueAt(root: Json | undefined, path: JsonPath): boolean {
+  const at = path.indexOf(EACH_ITEM);
+  const items = at < 0 ? undefined : valueAt(root, path.slice(0, at));
+  return Array.isArray(items)
+    ? items.some((item) => hasValueAt(item, path.slice(at + 1)))
+    : valueAt(root, path) !== undefined;
 }
 
 /** The JSON pointers of the values that are not written down as they are: those from a Secret, the environment or a function. */

@@ -91,11 +91,7 @@ test.concurrent(
       defaultValues: { primary: { size: '2Gi', memory: '5Gi' } },
       generatedValues: ['auth.password'],
     });
-    await referring.shows(
-      'Stalled',
-      'ValuesWouldBeLost',
-      /: env.\*.key \(the nearest new one is env.\*.name\)\. Correct/,
-    );
+    await referring.shows('Stalled', 'ValuesWouldBeLost', /: env.\*.key \(the nearest new one is name\)\. Correct/);
     await referring.edit({ env: [{ name: 'A', value: 'b' }] });
     await Promise.all([fixture.on(drawn, '2.0.0'), fixture.on(referring, '2.0.0')]);
     before[1][0] = '5Gi';
