@@ -1,7 +1,7 @@
 // What taking over a release by the `adopt` annotation would change. Any difference waits for approval.
 import pMap from 'p-map';
 import type { Renderer } from '../context/renderer.ts';
-import { canonicalJson, toDottedPath } from '../formats/json.ts';
+import { canonicalJson, toDottedPath, valueAt, valuesWith } from '../formats/json.ts';
 import { lastGoodOf, lastOwnOf } from '../helm/history.ts';
 import type { ReleaseRecord } from '../helm/records.ts';
 import type { Revision } from '../helm/revision.ts';
@@ -9,20 +9,21 @@ import { ignoringRefusals } from '../kube/api-error.ts';
 import { lastAppliedOf } from '../kube/last-applied.ts';
 import { pathOf, type KubeObject } from '../kube/object.ts';
 import { findLive, type ReleaseScope } from '../objects/live.ts';
-import { describe, identityOf, loadObjects, type ManifestObject } from '../objects/manifest.ts';
+import { describe, hookEventsOf, identityOf, loadObjects, type ManifestObject } from '../objects/manifest.ts';
 import { updatedObjectOf, type OthersRules } from '../objects/others-fields.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
-import { unexplainedFieldsOf } from '../objects/unexplained-fields.ts';
+import { unexplainedFieldsOf, type UnexplainedField } from '../objects/unexplained-fields.ts';
 import { updatePatchOf } from '../objects/update.ts';
 import type { Payload } from '../release/desired.ts';
 import { isSameVersion, valueDifferencesOf } from '../release/differences.ts';
 import { maskedPaths } from '../release/mask.ts';
 import type { Observation } from '../release/observation.ts';
 import { changedPaths } from '../values/changes.ts';
-import { generatedPathsOf } from '../values/generated.ts';
+import { drawValue, generatedPathsOf } from '../values/generated.ts';
+import { mergeAll } from '../values/layers.ts';
 import { upgradesBetween } from '../watches/upgrades.ts';
-import { filesOf, hasSameObjects } from './compare-render.ts';
+import { filesOf } from './compare-render.ts';
 import { findRecordElsewhere } from './record-elsewhere.ts';
 
 const OBJECTS_AT_ONCE = 8;
@@ -40,7 +41,7 @@ export async function releaseDifferencesOf(
   const { name, version } = record.chart.metadata;
   const isSameChart = name === chart.name && isSameVersion(version, chart.version);
   const scope = { resource, watch, values: watchValues };
-  // Only `diff` gets here with placeholders. The operator first stores the release's own values for them.
+  // Only `diff` and `import` get here with placeholders. The operator first stores the release's own values for them.
   const placeholders = generatedPathsOf(own?.notGenerated ?? []).map(toDottedPath);
   const differences = [
     ...(latest.status === 'deployed' ? [] : [`revision ${latest.number} is ${latest.status}`]),
@@ -51,12 +52,14 @@ export async function releaseDifferencesOf(
   ];
   if (differences.length > 0) return [...new Set(differences)];
 
-  // With the same chart, two renders may differ all the same, as in a checksum that depends on `lookup`.
   const contentOf = (each: ReleaseRecord): string => filesOf(each) + canonicalJson(each.chart.values ?? {});
   const hasOtherFiles = contentOf(record) !== contentOf(rendered);
   const hasPatches = (postRender?.patches.length ?? 0) > 0;
-  if (!(hasOtherFiles || hasPatches) || (await hasSameObjects(record, rendered, () => renderer.render()))) return [];
-  return [`${hasOtherFiles ? "the chart's files" : "the watch's patches"} would change objects`];
+  if (!hasOtherFiles && !hasPatches) return [];
+  const cause = hasOtherFiles ? "the chart's files" : "the watch's patches";
+  return (await compareObjects(observation, renderer, { record, rendered })).map(
+    ({ name }) => `${cause} would change ${name}`,
+  );
 }
 
 /** What needs approval in a release that has no differences. It is then taken over without an upgrade. */
@@ -65,20 +68,37 @@ export async function doubtsAboutRelease(
   renderer: Renderer,
   rendered: ReleaseRecord,
 ): Promise<string[]> {
-  const { chart, values, postRender } = observation.desired.payload as Payload;
   const record = await renderer.tools.services.records.read(observation.history.at(-1) as Revision);
-  // A chart may need `lookup` to render at all.
-  const renderInstall = (): Promise<string | undefined> =>
-    renderer.template(chart, { values, postRender }).catch(async () => (await renderer.render()).manifest);
-  const fields = await unexplainedFieldsOf(
-    await loadObjects(record.manifest),
-    await loadObjects(rendered.manifest),
-    () => renderInstall().then(loadObjects),
-  );
+  const fields = await compareObjects(observation, renderer, { record, rendered });
   return [
     ...(await doubtsAboutRecord(observation, renderer)),
-    ...fields.map((field) => `${field} is not as the chart renders it, which the next upgrade would undo`),
+    ...fields
+      .filter(({ mayBeHarmless }) => !mayBeHarmless)
+      .map(({ name }) => `${name} is not as the chart renders it, which the next upgrade would undo`),
   ];
+}
+
+async function compareObjects(
+  { desired, own }: Observation,
+  renderer: Renderer,
+  { record, rendered }: Record<'record' | 'rendered', ReleaseRecord>,
+): Promise<UnexplainedField[]> {
+  const { chart, postRender, values: given } = desired.payload as Payload;
+  // With another text than its placeholder, a field differs between the renders as a random one does, and so does not count.
+  const drawn = (own?.notGenerated ?? []).flatMap((entry) =>
+    generatedPathsOf([entry])
+      .filter((path) => valueAt(given, path))
+      .map((path) => valuesWith(path, drawValue(entry))),
+  );
+  const values = mergeAll([given, ...drawn]);
+  const renderInstall = async (): Promise<KubeObject[]> => {
+    // A chart may need `lookup` to render at all.
+    const text = await renderer
+      .template(chart, { values, postRender })
+      .catch(async () => (await renderer.render()).manifest);
+    return (await loadObjects(text)).filter(({ metadata }) => hookEventsOf(metadata).length === 0);
+  };
+  return unexplainedFieldsOf(await loadObjects(record.manifest), await loadObjects(rendered.manifest), renderInstall);
 }
 
 /** A record in another namespace needs approval too, unless the objects confirm it. It needs no upgrade, though. */

@@ -27,7 +27,7 @@ export async function needsNoUpgrade(
 }
 
 /** A field that differs between two renders of the same inputs is random, like a generated password, and does not count. */
-export async function hasSameObjects(
+async function hasSameObjects(
   record: ReleaseRecord,
   rendered: ReleaseRecord,
   render: () => Promise<ReleaseRecord>,

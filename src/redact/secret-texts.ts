@@ -30,6 +30,13 @@ export function hasCredential(text: string): boolean {
   return CREDENTIAL_IN_TEXT.test(text);
 }
 
+/** Whether the text stands in the line as a credential, and not only beside one. */
+export function isCredentialIn(line: string, text: string): boolean {
+  const countIn = (each: string): number => each.match(new RegExp(CREDENTIAL_IN_TEXT, 'gi'))?.length ?? 0;
+  // A reference to a variable is no credential.
+  return line.includes(text) && countIn(line.replaceAll(text, () => '$')) < countIn(line);
+}
+
 /** The strings in chart values whose key suggests a credential, such as `password` or `apiKey`. */
 export function sensitiveTexts(values: Json): string[] {
   const texts: string[] = [];

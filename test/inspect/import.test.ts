@@ -81,6 +81,7 @@ describe('passwords', () => {
     cookie: 'MONSTERCOOKIE',
     user: 'appuser',
     conf: 'salt x9y8z7w6v5 autoheal\nldap.bind.password = correct-horse',
+    url: 'postgres://app:pw@db/shop?sslmode=require',
   });
   const run = (spec, watch = {}) =>
     withoutPasswords(spec, {
@@ -119,7 +120,7 @@ describe('passwords', () => {
   test.each([
     { auth: { username: 'appuser', existingPasswordSecret: 'other', usePassword: true, password: '' } },
     { tls: { secret: 'tls' }, auth: { secretKey: 'cookie' } },
-    { mode: 'autoheal', image: { tag: '3.13.1-debian-12' }, url: 'https://example.com:8443/a@b' },
+    { sslMode: 'require', mode: 'autoheal', image: { tag: '3.13.1-debian-12' }, url: 'https://example.com:8443/a@b' },
     { env: [{ name: 'DB_PASSWORD', valueFrom: { secretKeyRef: { name: 'x', key: 'y' } } }] },
     { volumes: [{ name: 'a', secret: { secretName: 'x', items: [{ key: 'k', path: 'p' }] } }] },
   ])('%j has none', (spec) => {

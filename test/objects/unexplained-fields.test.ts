@@ -32,9 +32,17 @@ test.for([
     [pod({ labels: { chart: 'a-1_abc' } })],
     [pod({ labels: { chart: 'a-1' } })],
     [pod({ labels: { chart: 'a-1' } })],
+    ['(spec.template.metadata.labels.chart of Deployment a)'],
+  ],
+  [
+    "Flux's labels",
+    [{ ...map({}), metadata: { name: 'a', labels: { 'helm.toolkit.fluxcd.io/name': 'a' } } }],
+    [map({})],
+    [map({})],
     [],
   ],
-  ['a Secret', [object('Secret', 'a', { data: { a: '1' } })], [], [], []],
+  ['a Secret', [object('Secret', 'a', { data: { a: '1' } })], [], [], ['(Secret a)']],
 ])('the unexplained fields of %s', async ([, stored, upgraded, installed, expected]) => {
-  expect(await unexplainedFieldsOf(stored, upgraded, async () => installed)).toEqual(expected);
+  const fields = await unexplainedFieldsOf(stored, upgraded, async () => installed);
+  expect(fields.map(({ name, mayBeHarmless }) => (mayBeHarmless ? `(${name})` : name))).toEqual(expected);
 });

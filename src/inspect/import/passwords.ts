@@ -12,7 +12,7 @@ import {
 } from '../../formats/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { isSecret, secretDataIn, secretTextsIn } from '../../redact/secret-data.ts';
-import { hasCredential, hasSensitiveKey } from '../../redact/secret-texts.ts';
+import { hasCredential, hasSensitiveKey, isCredentialIn } from '../../redact/secret-texts.ts';
 import { possibleSecrets } from '../../release/mask.ts';
 import { generatedPathsOf } from '../../values/generated.ts';
 import { valuesAt } from '../../values/references.ts';
@@ -122,8 +122,10 @@ function findPasswords(
     if (keyPaths.some((each) => hasSensitiveKey(each, null))) return true;
     const looksDrawn = /^\S{8,}$/.test(text) && /\d/.test(text) && /[a-z]/i.test(text);
     const isStored = (each: string): boolean => each === text || Buffer.from(each).toString('base64') === text;
-    const isIn = (texts: string[]): boolean => texts.some((each) => each.includes(text));
-    const isOnlyInSecret = ((looksDrawn && isIn(ownTexts)) || isIn(credentialLines)) && !publicText.includes(text);
+    const isInSecret =
+      (looksDrawn && ownTexts.some((each) => each.includes(text))) ||
+      credentialLines.some((line) => isCredentialIn(line, text));
+    const isOnlyInSecret = isInSecret && !publicText.includes(text);
     return possibleSecrets([text], objects).length > 0 && (stored.some(isStored) || isOnlyInSecret);
   };
   const found = new Set(leaves.filter(isPassword));

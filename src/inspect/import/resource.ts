@@ -25,7 +25,7 @@ export interface ImportedResource {
   /** Undefined if the release is left out. */
   resource?: KubeObject;
   notes: string[];
-  /** The resource gives the release the chart version and the values that it has. */
+  /** The operator would take the release over as it is, without waiting. */
   isExact: boolean;
 }
 
@@ -92,29 +92,25 @@ export async function importedResourceOf(
   const misfits = differencesOf(config, given)
     .filter(({ path }) => !generated.includes(toDottedPath(path)))
     .map(({ path, change }) => `${toDottedPath(path)} does not fit, and would be ${change}`);
-  const { differences, remarks = [] } =
+  const proposed = { watch, resource: result, live, notes: [] };
+  const remarks = live ? [`It replaces the spec of the ${watch.kind} that has this name`] : [];
+  const differences =
     misfits.length > 0
-      ? { differences: misfits }
-      : await predictedOutcomeOf({ watch, resource: result, live, notes: [] }, context);
-  const replaces = live ? [`It replaces the spec of the ${watch.kind} that has this name`] : [];
-  return { resource, notes: [...differences, ...notes, ...replaces, ...remarks], isExact: differences.length === 0 };
+      ? misfits
+      : await reasonsToWaitOf(proposed, context).catch((error: unknown) => {
+          if (found.chart.values) return [messageOf(error)];
+          // Helm refuses an Application's objects in other namespaces until the printed steps have been carried out.
+          remarks.push(`Its objects could not be compared, so it may wait all the same. ${messageOf(error)}`);
+          return [];
+        });
+  return { resource, notes: [...differences, ...notes, ...remarks], isExact: differences.length === 0 };
 }
 
-/** Equal values do not settle it: the watch's patches, a post-renderer or a failed revision may make it wait too. */
-async function predictedOutcomeOf(
-  proposed: ProposedResource,
-  context: DiffContext,
-): Promise<{ differences: string[]; remarks?: string[] }> {
-  try {
-    const { doubts, effects } = await predict(proposed, context);
-    return { differences: doubts ?? effects?.differences ?? [] };
-  } catch (error) {
-    // Helm refuses an Application's objects in other namespaces until the printed steps have been carried out.
-    return {
-      differences: [],
-      remarks: [`Its objects could not be compared, so it may wait all the same. ${messageOf(error)}`],
-    };
-  }
+/** Equal values do not settle it: the watch's patches, a post-renderer or an unfinished revision may make it wait too. */
+async function reasonsToWaitOf(proposed: ProposedResource, context: DiffContext): Promise<string[]> {
+  const { doubts, effects, notes } = await predict(proposed, context);
+  if (!effects) return doubts ?? notes;
+  return effects.differences.length > 0 ? effects.differences : effects.holds.map(({ message }) => message);
 }
 
 /** The name for which the watch's `releaseName` gives this release. */

@@ -24,7 +24,7 @@ import { needsNoUpgrade } from '../compare-render.ts';
 export async function adopt(input: ActionInput, { revision }: { revision: Revision }): Promise<ActionResult> {
   const { context, observation } = input;
   const { services, author, release } = context;
-  // A revision that is not the last good one never matches.
+  // After a failed upgrade, the last good revision tells which version the release runs.
   const record = await services.records.read(lastGoodOf(observation.history) ?? revision);
   const isByAnnotation = awaitsAdoption(observation.ownership);
   const render = (): Promise<ReleaseRecord> => Renderer.of(input).render();
@@ -54,12 +54,12 @@ export async function adopt(input: ActionInput, { revision }: { revision: Revisi
 async function checkAdoption(
   input: ActionInput,
   stored: ReleaseRecord,
-  record: ReleaseRecord,
+  rendered: ReleaseRecord,
 ): Promise<{ matches: boolean; pendingApproval?: PendingApproval }> {
   const { observation } = input;
   const renderer = Renderer.of(input);
-  if ((await releaseDifferencesOf(observation, renderer, record)).length === 0) {
-    const differences = await doubtsAboutRelease(observation, renderer, record);
+  if ((await releaseDifferencesOf(observation, renderer, rendered)).length === 0) {
+    const differences = await doubtsAboutRelease(observation, renderer, rendered);
     const pendingApproval = pendingApprovalOf(observation, [], { differences });
     return { matches: true, ...(approvalHold({ ...observation, pendingApproval }) && { pendingApproval }) };
   }
@@ -67,7 +67,12 @@ async function checkAdoption(
   const verb = good ? 'upgrade' : 'install';
   const before = await loadManifest(good && stored.manifest, renderer.scope);
   const runsHooks = observation.annotations.verbs[verb].hooks;
-  const { hold, pendingApproval, plan } = await checkChange(observation, renderer, { verb, before, record, runsHooks });
+  const { hold, pendingApproval, plan } = await checkChange(observation, renderer, {
+    verb,
+    before,
+    record: rendered,
+    runsHooks,
+  });
   if (hold) return { matches: false, pendingApproval };
   for (const effect of plan) if (effect.type === 'refuse') throw effect.error;
   return { matches: false };
