@@ -47,7 +47,7 @@ Examples:
 
 // A reader such as `head` may stop early, and the command still has to finish writing its files.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-  if (error.code !== 'EPIPE') throw error;
+  if (error.code !== 'EPIPE') process.exitCode = 1;
 });
 
 try {

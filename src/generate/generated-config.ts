@@ -120,10 +120,14 @@ function hasEarlierVersion(api: Api, definitions: Manifest[], version: string): 
   return version !== api.watch.version && mapsIn(versions).some(({ name }) => name === version);
 }
 
-/** Any choice of an exposed field may switch on further objects. The analysis switches the chart's booleans on by itself. */
+/**
+ * Any choice of an exposed field may switch on further objects. Presets come before the choices inside a field, and the
+ * analysis switches the chart's booleans on by itself.
+ */
 function specsForChoices({ expose = {} }: Watch, sample: unknown): JsonObject[] {
   return choicesOf(expose, sample)
     .filter(([, choice]) => typeof choice !== 'boolean')
+    .sort(([, one], [, other]) => Number(typeof one === 'object') - Number(typeof other === 'object'))
     .slice(0, MAX_CHOICES_RENDERED)
     .map(([field, choice]) => ({ ...(sample as JsonObject), [field]: choice }));
 }

@@ -58,10 +58,11 @@ export function withNewFields(earlier: FieldMappings = {}, newest: FieldMappings
     const presets = mapping.presets && { ...newest[name]?.presets, ...mapping.presets };
     return { ...mapping, presets };
   });
-  // New fields come last, so that a preset which is chosen there wins over the default of a field that it replaces.
-  const fields = Object.entries({ ...added, ...kept });
-  const isNew = ([name]: [string, FieldMapping]): boolean => !Object.hasOwn(kept, name);
-  return Object.fromEntries([...fields.filter((field) => !isNew(field)), ...fields.filter(isNew)]);
+  const fields = { ...added, ...kept };
+  if (Object.keys(kept).every((name) => Object.hasOwn(newest, name))) return fields;
+  // A preset that is chosen in a new field has to win over the default of a field that it replaces.
+  const isNew = ([name]: [string, FieldMapping]): number => Number(!Object.hasOwn(kept, name));
+  return Object.fromEntries(Object.entries(fields).sort((one, other) => isNew(one) - isNew(other)));
 }
 
 /** The fields of an earlier watch under the names that they have now, also if a renaming has been taken back. */
