@@ -3,9 +3,10 @@ import path from 'node:path';
 import { execa } from 'execa';
 import { beforeAll, expect, test } from 'vitest';
 import { parse, parseAllDocuments, stringify } from 'yaml';
-import { configMap, crdFor, KEEP, objectsIn, project } from '../support/project.ts';
+import { projectFolder } from '../support/generated-project.ts';
+import { configMap, crdFor, KEEP, objectsIn, project, untilDiscovered } from '../support/project.ts';
 import { repositoryProject } from '../support/repository-project.ts';
-import { afterFile, eventually, tempFolder, tools, until } from '../support/tools.ts';
+import { afterFile, tempFolder, tools, until } from '../support/tools.ts';
 
 const ADOPT = { annotations: { adopt: 'true' } };
 const FLUX = 'helm.toolkit.fluxcd.io';
@@ -51,8 +52,7 @@ async function installKind(group, kind) {
   const { metadata, spec } = crdFor(group, kind);
   await create('CustomResourceDefinition', { metadata, spec });
   afterFile(() => remove('CustomResourceDefinition', metadata.name));
-  // A new kind is served before discovery lists it, which kubectl and `import` need.
-  await eventually(() => fixture.cluster.kubectl(['get', metadata.name]));
+  await untilDiscovered(fixture.cluster.client, group, spec.names.plural);
 }
 
 /** Installs a release, and moves its record to another namespace. */
@@ -73,6 +73,11 @@ test.concurrent(
     await helm('install', 'one', { password: 'first-password', random: true, claim: true, replicas: 2 }, '1.0.0');
     await helm('install', 'two', { greeting: 'yes', echo: { size: '1e3' } });
     await helm('install', 'leaky', { echo: { url: 'postgres://app:hidden-password@db' } });
+    await helm('install', 'busy');
+    const labels = { owner: 'helm', name: 'busy', version: '2', status: 'pending-upgrade' };
+    const { type, data } = await fixture.get('Secret', 'sh.helm.release.v1.busy.v1');
+    await fixture.create('Secret', { metadata: { name: 'sh.helm.release.v1.busy.v2', labels }, type, data });
+    expect((await chartwright('import', ['busy'])).stderr).toMatch(/busy will wait.*\n.*pending-upgrade/);
     const imported = await chartwright('import', ['one', 'two', 'leaky', 'absent']);
     expect(imported.stdout + imported.stderr).not.toMatch(/(first|hidden)-password/);
     expect(imported.stderr).toMatch(
@@ -248,6 +253,27 @@ test.concurrent(
       labelSelector: 'app=argo',
     });
     expect(sets).toHaveLength(1);
+  },
+);
+
+test.concurrent(
+  "a release of Flux whose post-renderer has become the watch's patch is taken over as it is",
+  async () => {
+    const patches = [{ target: { kind: 'Deployment' }, patch: { spec: { replicas: 3 } } }];
+    const own = await project({ App: { patches, generatedValues: ['password', 'greeting'] } });
+    const script = path.join(tempFolder(), 'post-renderer');
+    const addLabel = `/^kind: Service$/,/^metadata:/s#^metadata:#&\\n  labels: { ${FLUX}/namespace: flux }#`;
+    writeFileSync(script, `#!/bin/sh\nexec sed -e 's/replicas: 1/replicas: 3/' -e '${addLabel}'\n`, { mode: 0o755 });
+    const values = '--set=workload=true,password=own-password,greeting=own-greeting';
+    await own.helm(['install', 'app', own.chart, values, `--post-renderer=${script}`], { binary: tools.helm3 });
+    expect((await own.get('Service', 'app')).metadata.labels).toHaveProperty([`${FLUX}/namespace`]);
+
+    const flags = ['--namespace', own.namespace, '--kubeconfig', own.cluster.kubeconfig, '--helm-binary', tools.helm3];
+    const { stdout, stderr } = await projectFolder(own.folder).run('import', ...flags);
+    expect(stderr).toContain('is taken over as it is');
+    await own.cluster.kubectl(['apply', '-f', '-'], { input: stdout });
+    await own.start();
+    await own.resource('app').ready(1);
   },
 );
 

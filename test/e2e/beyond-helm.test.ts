@@ -203,8 +203,6 @@ describe.concurrent('with a second kind', () => {
     await app.annotate({ retry: '1' });
     await app.event('RenderedAgain', /the same as revision 2/);
     await fixture.installCrd('Gadget');
-    // A new kind is served before discovery lists it, and the annotation renders only once.
-    await eventually(() => fixture.cluster.kubectl(['get', `gadgets.${fixture.group}`]));
     await app.annotate({ retry: '2' });
     await app.ready(3);
     await until(() => fixture.resource('optional', { kind: 'Gadget' }).get());

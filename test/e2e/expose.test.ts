@@ -71,8 +71,6 @@ describe.concurrent('the generated CRD', () => {
   beforeAll(async () => {
     fixture = await generatedProject(WATCH);
     await fixture.generateAndApply();
-    // A new kind is served before discovery lists it, which kubectl needs.
-    await eventually(() => fixture.kubectl(['get', `apps.${fixture.group}`]));
   });
 
   test.for(MISTAKES)('refuses %j', async ([spec, error]) => {

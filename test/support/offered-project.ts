@@ -1,7 +1,7 @@
 import { stringify } from 'yaml';
 import { projectFolder } from './generated-project.ts';
-import { project } from './project.ts';
-import { tools, until } from './tools.ts';
+import { project, untilDiscovered } from './project.ts';
+import { tools } from './tools.ts';
 
 /** Works like `project` for the one kind `App`, but with a CRD that `chartwright generate` writes. */
 export async function generatedProject(watch) {
@@ -19,7 +19,7 @@ export async function generatedProject(watch) {
     async generateAndApply(...flags) {
       const { stderr } = await files.run('generate', ...flags);
       await kubectl(['apply', '--filename', crdFile]);
-      await until(() => fixture.cluster.client.get(`/apis/${fixture.group}/v1/apps`));
+      await untilDiscovered(fixture.cluster.client, fixture.group, 'apps');
       return stderr;
     },
     /** Resolves with kubectl's error, or with an empty string. */

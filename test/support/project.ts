@@ -95,7 +95,7 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
 
   async function installCrd(kind, options?) {
     const crd = await cluster.client.create(BUILT_IN.CustomResourceDefinition, crdFor(group, kind, options));
-    await until(() => cluster.client.get(`/apis/${group}/v1/${crd.spec.names.plural}`));
+    await untilDiscovered(cluster.client, group, crd.spec.names.plural);
   }
 
   await writeWatches(kinds);
@@ -161,6 +161,17 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
 }
 
 /** Every CRD slows the API server and each helm run. No operator is left to finalize its resources. */
+/** A new kind is served a moment before the list of APIs has it, which kubectl and helm read. */
+export function untilDiscovered(client, group, plural) {
+  const headers = { Accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
+  return until(async () => {
+    const { items } = await client.call({ method: 'GET', path: '/apis', headers });
+    const versions = items.find(({ metadata }) => metadata.name === group)?.versions ?? [];
+    const isListed = versions.some(({ resources = [] }) => resources.some(({ resource }) => resource === plural));
+    return isListed && client.get(`/apis/${group}/v1/${plural}`);
+  });
+}
+
 async function removeCrds(client, group) {
   for (const { metadata } of await client.list(BUILT_IN.CustomResourceDefinition, { metadataOnly: true })) {
     if (!metadata.name.endsWith(`.${group}`)) continue;
