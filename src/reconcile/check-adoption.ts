@@ -13,12 +13,12 @@ import { describe, hookEventsOf, identityOf, loadObjects, type ManifestObject } 
 import { updatedObjectOf, type OthersRules } from '../objects/others-fields.ts';
 import { belongsTo } from '../objects/owner-references.ts';
 import { isKept, isMarkedAsRetained } from '../objects/resource-policy.ts';
-import { unexplainedFieldsOf, type UnexplainedField } from '../objects/unexplained-fields.ts';
 import { updatePatchOf } from '../objects/update.ts';
 import type { Payload } from '../release/desired.ts';
 import { isSameVersion, valueDifferencesOf } from '../release/differences.ts';
 import { maskedPaths } from '../release/mask.ts';
 import type { Observation } from '../release/observation.ts';
+import { unexplainedFieldsOf, type UnexplainedField } from '../release/unexplained-fields.ts';
 import { changedPaths } from '../values/changes.ts';
 import { drawValue, generatedPathsOf } from '../values/generated.ts';
 import { mergeAll } from '../values/layers.ts';

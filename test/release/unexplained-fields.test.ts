@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unexplainedFieldsOf } from '../../src/objects/unexplained-fields.ts';
+import { unexplainedFieldsOf } from '../../src/release/unexplained-fields.ts';
 
 const object = (kind, name, content = {}) => ({ apiVersion: 'v1', kind, metadata: { name }, ...content });
 const map = (data) => object('ConfigMap', 'a', { data });
