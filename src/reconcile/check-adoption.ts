@@ -28,6 +28,9 @@ import { findRecordElsewhere } from './record-elsewhere.ts';
 
 const OBJECTS_AT_ONCE = 8;
 
+/** The release's last good record, and what an upgrade to the desired release would store. */
+type Records = Record<'record' | 'rendered', ReleaseRecord>;
+
 /** For a release that has a record. `rendered` is what an upgrade to the desired release would store. */
 export async function releaseDifferencesOf(
   observation: Observation,
@@ -66,10 +69,9 @@ export async function releaseDifferencesOf(
 export async function doubtsAboutRelease(
   observation: Observation,
   renderer: Renderer,
-  rendered: ReleaseRecord,
+  records: Records,
 ): Promise<string[]> {
-  const record = await renderer.tools.services.records.read(observation.history.at(-1) as Revision);
-  const fields = await compareObjects(observation, renderer, { record, rendered });
+  const fields = await compareObjects(observation, renderer, records);
   return [
     ...(await doubtsAboutRecord(observation, renderer)),
     ...fields
@@ -81,7 +83,7 @@ export async function doubtsAboutRelease(
 async function compareObjects(
   { desired, own }: Observation,
   renderer: Renderer,
-  { record, rendered }: Record<'record' | 'rendered', ReleaseRecord>,
+  { record, rendered }: Records,
 ): Promise<UnexplainedField[]> {
   const { chart, postRender, values: given } = desired.payload as Payload;
   // With another text than its placeholder, a field differs between the renders as a random one does, and so does not count.

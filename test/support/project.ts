@@ -160,7 +160,6 @@ export async function project(kinds, { cluster = sharedCluster() } = {}) {
   };
 }
 
-/** Every CRD slows the API server and each helm run. No operator is left to finalize its resources. */
 /** A new kind is served a moment before the list of APIs has it, which kubectl and helm read. */
 export function untilDiscovered(client, group, plural) {
   const headers = { Accept: 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList' };
@@ -172,6 +171,7 @@ export function untilDiscovered(client, group, plural) {
   });
 }
 
+/** Every CRD slows the API server and each helm run. No operator is left to finalize its resources. */
 async function removeCrds(client, group) {
   for (const { metadata } of await client.list(BUILT_IN.CustomResourceDefinition, { metadataOnly: true })) {
     if (!metadata.name.endsWith(`.${group}`)) continue;

@@ -98,9 +98,10 @@ export async function predict(proposed: ProposedResource, context: DiffContext):
   if (change.isAdoption) {
     // A user who switches operators should learn of the keys that the watch lacks before the first edit stalls.
     const later = (await effectsOf(change, observed)).keyNotes.map((note) => `At its next upgrade: ${note}`);
-    const doubts = awaitsAdoption(observation.ownership)
-      ? await doubtsAboutRelease(observation, observed.renderer, change.after)
-      : [];
+    const doubts =
+      change.before && awaitsAdoption(observation.ownership)
+        ? await doubtsAboutRelease(observation, observed.renderer, { record: change.before, rendered: change.after })
+        : [];
     if (doubts.length > 0) notes.push(`It waits for approval, because ${doubts.join(', ')}`);
     return { ...noChange(`Revision ${good?.number} is taken over as it is`, ...later), doubts };
   }

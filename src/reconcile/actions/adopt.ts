@@ -59,7 +59,7 @@ async function checkAdoption(
   const { observation } = input;
   const renderer = Renderer.of(input);
   if ((await releaseDifferencesOf(observation, renderer, rendered)).length === 0) {
-    const differences = await doubtsAboutRelease(observation, renderer, rendered);
+    const differences = await doubtsAboutRelease(observation, renderer, { record: stored, rendered });
     const pendingApproval = pendingApprovalOf(observation, [], { differences });
     return { matches: true, ...(approvalHold({ ...observation, pendingApproval }) && { pendingApproval }) };
   }
